@@ -1,0 +1,108 @@
+//! The controller of Bundles: the children are the manifests in the spec and in the Secrets that it names.
+
+use trimtab_sdk::*;
+
+/// Marks the Secrets that `trimtab bundle` makes. Its value is the Bundle's name.
+const CHUNK_OF: &str = "trimtab.dev/chunk-of";
+
+struct Bundle;
+
+impl Controller for Bundle {
+    fn describe(manifest: Manifest) -> Manifest {
+        // The host narrows this to what each Bundle's author may do.
+        let everything = Access::to("*", "*", &[Verb::Manage]).cluster_wide();
+        manifest
+            .controls("trimtab.dev/v1alpha1", "Bundle")
+            .access(everything)
+            .reads("", "Secret")
+            .limits("512Mi", "20s")
+    }
+
+    fn reconcile(bundle: &Value, cx: &Context) -> Result<Plan> {
+        let mut plan = Plan::new().with_deletion_deadline(rules::parse_duration(bundle.text("/spec/deletionDeadline")));
+        plan = plan.children(bundle.items("/spec/resources").iter().cloned().map(foundations_first));
+        let mut chunks = Vec::new();
+        for source in bundle.items("/spec/resourcesFrom") {
+            let secret = source_secret(source.text("/secretName"), cx)?;
+            plan = add_manifests(plan, &secret, cx)?;
+            if secret.annotation(CHUNK_OF) == Some(bundle.name()) {
+                chunks.push(secret);
+            }
+        }
+        let missed = missed_chunks(bundle, &chunks, cx)?;
+        Ok(plan.children(chunks.iter().chain(&missed).map(as_child)))
+    }
+}
+
+fn source_secret(name: &str, cx: &Context) -> Result<Value> {
+    let missing = || Error::permanent("SourceMissing", format!("resourcesFrom: Secret {name} does not exist"));
+    cx.get(&ObjectRef::new("v1", "Secret", name))?.ok_or_else(missing)
+}
+
+fn add_manifests(mut plan: Plan, secret: &Value, cx: &Context) -> Result<Plan> {
+    for (key, text) in secret.at("/data").as_object().into_iter().flatten() {
+        let manifests = cx.parse_manifests(&text.bytes("").unwrap_or_default()).map_err(|error| {
+            let message = format!("resourcesFrom: Secret {}, key {key}: {}", secret.name(), error.reason.message);
+            Error::permanent(&error.reason.code, message)
+        })?;
+        plan = plan.children(manifests.map(foundations_first));
+    }
+    Ok(plan)
+}
+
+/// Other objects cannot be created before their CRD or Namespace.
+fn foundations_first(mut manifest: Value) -> Value {
+    let is_foundation = matches!(
+        (manifest.text("/apiVersion"), manifest.kind()),
+        ("v1", "Namespace") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+    );
+    if is_foundation && manifest.annotation("trimtab.dev/wave").is_none() {
+        manifest.annotate("trimtab.dev/wave", "-1000");
+    }
+    manifest
+}
+
+/// A chunk becomes a child, so that it is pruned once it is superseded. Its data is never written.
+fn as_child(chunk: &Value) -> Value {
+    let annotations =
+        json!({"trimtab.dev/adopt": "true", "trimtab.dev/create-only": "true", CHUNK_OF: chunk.annotation(CHUNK_OF)});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": chunk.name(), "annotations": annotations}})
+}
+
+/// Chunks that were superseded before any host saw them. They are adopted now, and so pruned next time.
+/// A chunk that is no older than the current ones may belong to a version that is about to be applied.
+fn missed_chunks(bundle: &Value, current: &[Value], cx: &Context) -> Result<Vec<Value>> {
+    const CREATED: &str = "/metadata/creationTimestamp";
+    let Some(newest) = current.iter().map(|chunk| chunk.text(CREATED)).max() else { return Ok(Vec::new()) };
+    let query = Query::new("v1", "Secret")
+        .labelled("trimtab.dev/managed=true")
+        .with_field("/metadata/annotations/trimtab.dev~1chunk-of", bundle.name());
+    let mut missed = cx.list(&query)?;
+    missed.retain(|chunk| {
+        chunk.annotation("trimtab.dev/owner").is_none()
+            && chunk.text(CREATED) < newest
+            && current.iter().all(|used| used.name() != chunk.name())
+    });
+    Ok(missed)
+}
+
+plugin!(controller: Bundle);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use trimtab_sdk::testing::Fake;
+
+    #[test]
+    fn a_missing_source_fails_the_plan_instead_of_shrinking_it() {
+        let bundle = json!({"spec": {"resourcesFrom": [{"secretName": "more"}]}});
+        assert_eq!(Fake::new().reconcile::<Bundle>(&bundle).unwrap_err().reason.code, "SourceMissing");
+    }
+
+    #[test]
+    fn namespaces_get_an_early_wave() {
+        let bundle = json!({"spec": {"resources": [{"apiVersion": "v1", "kind": "Namespace"}]}});
+        let children = Fake::new().reconcile::<Bundle>(&bundle).unwrap().to_children();
+        assert_eq!(children[0].annotation("trimtab.dev/wave"), Some("-1000"));
+    }
+}

@@ -1,0 +1,58 @@
+//! The `controller` export.
+
+#[allow(missing_docs)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit/0.1.0",
+        inline: "package trimtab:sdk; world controller { export trimtab:plugin/controller@0.1.0; }",
+        world: "trimtab:sdk/controller",
+        with: { "trimtab:plugin/types@0.1.0": crate::glue::wit, "trimtab:plugin/controller@0.1.0": generate },
+        pub_export_macro: true,
+        export_macro_name: "export_controller",
+        default_bindings_module: "::trimtab_sdk::glue::controller::bindings",
+    });
+}
+
+pub use bindings::export_controller as export;
+
+use super::{enter, millis};
+use crate::{Controller, Teardown, context::parse};
+use bindings::exports::trimtab::plugin::controller as wit;
+
+/// Serves the export with a [`Controller`].
+pub struct Adapter<C>(C);
+
+impl<C: Controller> wit::Guest for Adapter<C> {
+    fn reconcile(object: String) -> Result<wit::Plan, wit::Failure> {
+        let cx = enter();
+        let plan = C::reconcile(&parse(&object), &cx)?;
+        Ok(wit::Plan {
+            children: plan.children,
+            own_fields: plan.own_fields.map(|fields| fields.to_string()),
+            status: plan.status.map(|status| status.to_string()),
+            holds: plan.holds.into_iter().map(Into::into).collect(),
+            needs_finalizer: plan.needs_finalizer,
+            deletion_deadline_ms: plan.deletion_deadline.map(millis),
+            waiting: plan.waiting.map(Into::into),
+            memo: plan.memo,
+            recheck_after_ms: plan.recheck_after.map(millis),
+            extra: None,
+        })
+    }
+
+    fn finalize(object: String) -> Result<wit::Teardown, wit::Failure> {
+        let cx = enter();
+        Ok(match C::finalize(&parse(&object), &cx)? {
+            Teardown::Done => wit::Teardown::Done,
+            Teardown::Blocked(blocked) => wit::Teardown::Blocked(wit::Blocked {
+                reason: blocked.reason.into(),
+                remaining: blocked.remaining,
+                breakdown: blocked.breakdown,
+                children: blocked.children,
+                status: blocked.status.map(|status| status.to_string()),
+                recheck_after_ms: blocked.recheck_after.map(millis),
+                extra: None,
+            }),
+        })
+    }
+}

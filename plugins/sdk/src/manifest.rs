@@ -1,0 +1,125 @@
+//! What a plugin says about itself.
+
+use crate::{Json, Value, json};
+
+/// What a plugin serves and needs. Start from the one that `describe` is given.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub(crate) fields: Value,
+    config: Value,
+}
+
+impl Manifest {
+    pub(crate) fn new(config: Value) -> Self {
+        Self { fields: json!({}), config }
+    }
+
+    /// The plugin's config, for kinds and access that depend on it. Null while the host asks for the schema alone.
+    pub fn config(&self) -> &Value {
+        &self.config
+    }
+
+    /// The JSON Schema that a config must pass.
+    pub fn config_schema(self, schema: Value) -> Self {
+        self.with("/configSchema", schema)
+    }
+
+    /// Serves as the policy for a kind. The core group is `""`, and `("*", "*")` is every kind without another policy.
+    pub fn policy_for(self, group: &str, kind: &str) -> Self {
+        self.adding("policies", json!({"group": group, "kind": kind}))
+    }
+
+    /// Controls a kind, and writes its status.
+    pub fn controls(self, api_version: &str, kind: &str) -> Self {
+        self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "status": true}))
+    }
+
+    /// Controls a kind whose status belongs to another program, and reports by Event. The selector may be empty.
+    pub fn attaches_to(self, api_version: &str, kind: &str, label_selector: &str) -> Self {
+        self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "labelSelector": label_selector}))
+    }
+
+    /// Says that a plan without children is normal. Otherwise the host holds one that would prune them all.
+    pub fn allow_empty(self) -> Self {
+        self.with("/allowEmpty", true)
+    }
+
+    /// Brings a CustomResourceDefinition, as YAML or JSON text.
+    pub fn crd(self, text: &str) -> Self {
+        self.adding("crds", text.into())
+    }
+
+    /// Asks for other limits than the default ones, such as `("256Mi", "5s")`.
+    pub fn limits(self, memory: &str, timeout: &str) -> Self {
+        self.with("/limits", json!({"memory": memory, "timeout": timeout}))
+    }
+
+    /// Asks to read a kind in the object's own namespace.
+    pub fn reads(self, group: &str, kind: &str) -> Self {
+        self.access(Access::to(group, kind, &[Verb::Read]))
+    }
+
+    /// Asks to have children of a kind in the parent's namespace.
+    pub fn manages(self, group: &str, kind: &str) -> Self {
+        self.access(Access::to(group, kind, &[Verb::Manage]))
+    }
+
+    /// Asks for any other access.
+    pub fn access(self, access: Access) -> Self {
+        self.adding("access", access.0)
+    }
+
+    fn with(mut self, path: &str, value: impl Into<Value>) -> Self {
+        self.fields.set(path, value);
+        self
+    }
+
+    fn adding(mut self, list: &str, item: Value) -> Self {
+        match &mut self.fields[list] {
+            Value::Array(items) => items.push(item),
+            absent => *absent = json!([item]),
+        }
+        self
+    }
+}
+
+/// Something that a plugin may do to objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verb {
+    /// Get and list them.
+    Read,
+    /// Have them as children.
+    Manage,
+    /// Keep them alive with a finalizer.
+    Hold,
+    /// Change them in a step, or through own fields.
+    Patch,
+    /// Evict them in a step.
+    Evict,
+    /// Delete them in a step.
+    Delete,
+}
+
+/// Access that a plugin asks for.
+#[derive(Clone, Debug)]
+pub struct Access(Value);
+
+impl Access {
+    /// To a kind, in the object's own namespace. `"*"` is any group or kind.
+    pub fn to(group: &str, kind: &str, verbs: &[Verb]) -> Self {
+        let verbs: Vec<String> = verbs.iter().map(|verb| format!("{verb:?}").to_ascii_lowercase()).collect();
+        Self(json!({"apiGroups": [group], "kinds": [kind], "verbs": verbs}))
+    }
+
+    /// In every namespace. Cluster-scoped kinds need this too.
+    pub fn cluster_wide(mut self) -> Self {
+        self.0.set("/scope", "Cluster");
+        self
+    }
+
+    /// To an HTTP origin, such as `https://api.example.com`.
+    pub fn origin(origin: &str) -> Self {
+        Self(json!({"origins": [origin]}))
+    }
+}
