@@ -1,0 +1,125 @@
+//! The API server's audit log, which counts a host's requests exactly.
+
+use crate::Value;
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::PathBuf;
+
+/// Hosts run as service accounts, and nothing else here does.
+pub(crate) const POLICY: &str = "
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [ResponseStarted]
+rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]
+";
+
+/// A moment in the audit log.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Mark(usize);
+
+/// One request for a resource. It prints, and compares with text, as `patch deployments/web` or `patch bundles/app/status`.
+#[derive(Clone)]
+pub struct Request {
+    pub user: String,
+    /// The user that it impersonated, or empty.
+    pub acting_as: String,
+    /// A server-side apply is a `patch`, also where it creates.
+    pub verb: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub name: String,
+    pub uri: String,
+    /// None while it is being served.
+    pub code: Option<u64>,
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+    }
+
+    fn from_event(event: &Value) -> Self {
+        let text = |path| event.pointer(path).and_then(Value::as_str).unwrap_or_default().to_owned();
+        Self {
+            user: text("/user/username"),
+            acting_as: text("/impersonatedUser/username"),
+            verb: text("/verb"),
+            resource: text("/objectRef/resource"),
+            subresource: text("/objectRef/subresource"),
+            namespace: text("/objectRef/namespace"),
+            name: text("/objectRef/name"),
+            uri: text("/requestURI"),
+            code: event["responseStatus"]["code"].as_u64(),
+        }
+    }
+}
+
+impl std::fmt::Display for Request {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let target = format!("{}/{}/{}", self.resource, self.name, self.subresource);
+        write!(out, "{} {}", self.verb, target.trim_end_matches('/'))
+    }
+}
+
+impl std::fmt::Debug for Request {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{self} ({})", self.code.map_or("unanswered".into(), |code| code.to_string()))
+    }
+}
+
+impl PartialEq<&str> for Request {
+    fn eq(&self, text: &&str) -> bool {
+        self.to_string().as_str() == *text
+    }
+}
+
+/// Requests in the order of arrival. Each is logged before it is served, so no effect is seen ahead of its entry.
+#[derive(Default)]
+pub(crate) struct AuditLog {
+    path: PathBuf,
+    bytes_read: u64,
+    requests: Vec<Request>,
+    unanswered: HashMap<String, usize>,
+}
+
+impl AuditLog {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, ..Self::default() }
+    }
+
+    pub fn mark(&mut self) -> Mark {
+        self.catch_up();
+        Mark(self.requests.len())
+    }
+
+    pub fn since(&mut self, mark: Mark) -> &[Request] {
+        self.catch_up();
+        &self.requests[mark.0..]
+    }
+
+    fn catch_up(&mut self) {
+        let mut file = BufReader::new(File::open(&self.path).expect("open the audit log"));
+        file.seek(SeekFrom::Start(self.bytes_read)).expect("seek in the audit log");
+        let mut line = Vec::new();
+        while file.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+            self.bytes_read += line.len() as u64;
+            // A server that is killed can leave half a line.
+            if let Ok(event) = serde_json::from_slice(&line) {
+                self.record(&event);
+            }
+            line.clear();
+        }
+    }
+
+    fn record(&mut self, event: &Value) {
+        let (id, request) = (event["auditID"].to_string(), Request::from_event(event));
+        if let Some(index) = self.unanswered.remove(&id) {
+            self.requests[index] = request;
+        } else if !request.resource.is_empty() {
+            self.unanswered.insert(id, self.requests.len());
+            self.requests.push(request);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The built binary and plugins.
+
+use crate::{Manifests, Value, process::without_proxy};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The root of the checkout.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the repository")
+}
+
+/// The path of a built plugin: a standard one, an example or a test guest.
+pub fn plugin_file(name: &str) -> String {
+    let path = repository().join(format!("target/plugins/{name}.wasm"));
+    assert!(path.exists(), "{} is missing; `./dev plugins` builds it", path.display());
+    path.display().to_string()
+}
+
+/// `trimtab`, cut off from the user's own cluster.
+pub(crate) fn command() -> Command {
+    let built = || repository().join("target/debug/trimtab").into();
+    let mut command = Command::new(PathBuf::from(std::env::var_os("TRIMTAB_BIN").unwrap_or_else(built)));
+    without_proxy(&mut command).env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
+    command.env_remove("RUST_LOG").env_remove("RUST_BACKTRACE");
+    if std::env::var_os("TRIMTAB_CACHE_DIR").is_none() {
+        command.env("TRIMTAB_CACHE_DIR", repository().join("target/compiled-plugins"));
+    }
+    command
+}
+
+/// Runs a `trimtab` command that has no cluster.
+pub fn trimtab(args: &[&str]) -> Output {
+    trimtab_with_input(args, "")
+}
+
+/// Runs a `trimtab` command that has no cluster, with this on its stdin.
+pub fn trimtab_with_input(args: &[&str], input: impl AsRef<[u8]>) -> Output {
+    Output::of(command().args(args), input.as_ref())
+}
+
+/// What a finished command left.
+#[derive(Debug)]
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub(crate) fn of(command: &mut Command, input: &[u8]) -> Self {
+        // A file, since a pipe would block on a large input while the command blocks on its output.
+        let mut stdin = tempfile::tempfile().expect("make a temporary file");
+        stdin.write_all(input).and_then(|()| stdin.rewind()).expect("write the input");
+        let output = without_proxy(command).stdin(stdin).output().unwrap_or_else(|error| {
+            panic!("cannot run {command:?}: {error}. `./dev test` provides the tools and builds the host.")
+        });
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The stdout of a command that must have succeeded.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.code, Some(0), "the command failed:\n{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// The objects printed by a command that must have succeeded.
+    #[track_caller]
+    pub fn objects(self) -> Vec<Value> {
+        self.success().objects()
+    }
+
+    /// The stderr of a command that must have failed, and not by a crash.
+    #[track_caller]
+    pub fn failure(self) -> String {
+        assert!(matches!(self.code, Some(1..100)), "expected an orderly failure: {self:#?}");
+        self.stderr
+    }
+}

@@ -1,0 +1,47 @@
+//! A local Kubernetes control plane, and what black-box tests need to drive Trimtab on it.
+//!
+//! ```text
+//! Cluster ── etcd, kube-apiserver, kube-controller-manager, and a stand-in for the nodes
+//!  ├─ Namespace   one a test: kubectl's verbs and waits, on objects named as "deployment/web"
+//!  └─ Host        one a test: `trimtab run`, its log, its plugin folder and its requests
+//! ```
+//!
+//! Everything blocks, and panics on failure. A test starts with `let (ns, host) = start();`.
+
+mod api;
+mod audit;
+mod cli;
+mod cluster;
+mod host;
+mod namespace;
+mod node;
+pub mod objects;
+mod process;
+mod proxy;
+mod quiet;
+mod wait;
+
+pub use api::{Api, Refusal};
+pub use audit::{Mark, Request};
+pub use cli::{Output, plugin_file, repository, trimtab, trimtab_with_input};
+pub use cluster::{Account, Cluster, Options};
+pub use host::Host;
+pub use namespace::Namespace;
+pub use objects::{Manifests, yaml};
+pub use process::free_port;
+pub use proxy::Proxy;
+pub use serde_json::{Value, json};
+pub use wait::eventually;
+
+use std::sync::LazyLock;
+
+/// Serves the clients, the stand-in and any server that a test starts.
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().expect("start the runtime"));
+
+/// A new namespace on the shared control plane, and a host that serves it and has caught up.
+pub fn start() -> (Namespace, Host) {
+    let ns = Cluster::shared().namespace();
+    let host = Host::new(&ns).started();
+    (ns, host)
+}
