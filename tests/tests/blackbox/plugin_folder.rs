@@ -65,7 +65,16 @@ fn a_restart_never_lets_the_bundled_policy_decide_in_a_files_place() {
 fn a_broken_file_leaves_the_running_version_in_place() {
     let (ns, host) = pinned();
     host.put_file("policy.wasm", "not a plugin");
-    host.wait_log(&["policy", "not a WebAssembly"]);
+    host.wait_log(&["policy", "not WebAssembly"]);
+    assert_still_pinned(&ns);
+}
+
+#[test]
+fn a_broken_file_does_no_harm_after_a_restart_either() {
+    let (ns, host) = pinned();
+    host.put_file("policy.wasm", "not a plugin");
+    host.wait_log(&["policy", "refused"]);
+    host.assert_quiet_across_restart();
     assert_still_pinned(&ns);
 }
 
@@ -105,7 +114,7 @@ fn files_that_are_no_plugins_are_refused_with_the_reason_and_the_host_runs_on() 
     host.put_file("hollow.wasm", EMPTY_COMPONENT);
     host.put_file("notes.txt", "not for the host");
     host.start();
-    host.wait_log(&["prose", "not a WebAssembly"]);
+    host.wait_log(&["prose", "not WebAssembly"]);
     host.wait_log(&["bare", "module"]);
     host.wait_log(&["hollow", "export"]);
     assert!(!host.log().contains("notes"));

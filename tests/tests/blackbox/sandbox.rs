@@ -43,7 +43,7 @@ fn a_call_that_works_for_a_while_finishes() {
 #[test]
 fn an_endless_loop_is_stopped() {
     let (ns, host) = stage();
-    assert_contained(&ns, &host, stunt("loop", 0, one_child()), "time");
+    assert_contained(&ns, &host, stunt("loop", 0, one_child()), "PluginTimeout");
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn memory_within_the_limit_is_given_afresh_to_every_call() {
 #[test]
 fn memory_past_the_limit_is_refused() {
     let (ns, host) = stage();
-    assert_contained(&ns, &host, stunt("allocate", 100, one_child()), "memory");
+    assert_contained(&ns, &host, stunt("allocate", 100, one_child()), "PluginOutOfMemory");
 }
 
 #[test]
@@ -71,7 +71,9 @@ fn output_within_the_limit_is_carried_out() {
 #[test]
 fn output_past_the_limit_is_refused() {
     let (ns, host) = stage();
-    assert_contained(&ns, &host, stunt("output", 40, one_child()), "output");
+    // So that the output limit is the first one that the call meets.
+    host.until_idle(|| host.put_file("unruly.yaml", "limits: {memory: 256Mi, timeout: 30s}"));
+    assert_contained(&ns, &host, stunt("output", 70, one_child()), "PluginOutputTooLarge");
 }
 
 #[test]
