@@ -1,0 +1,14 @@
+//! Trimtab: a Kubernetes controller whose decisions are made by sandboxed WebAssembly plugins.
+//!
+//! The library's whole interface is the command line. `docs/architecture.md` has a map of the modules.
+
+mod cli;
+mod cluster;
+mod engine;
+mod model;
+mod planner;
+mod plugins;
+mod preview;
+mod sandbox;
+
+pub use cli::main;

@@ -1,0 +1,108 @@
+//! The command line: one module a command.
+
+mod bundle;
+mod input;
+mod plan;
+mod run;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::io::Write;
+use std::process::ExitCode;
+
+const CRDS: &[&str] = &[include_str!("../../crds/bundle.yaml")];
+
+/// A Kubernetes controller whose decisions are made by sandboxed WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "trimtab", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    /// Print Trimtab's CustomResourceDefinitions
+    #[command(after_help = "Example:\n  trimtab crds | kubectl apply --server-side -f -")]
+    Crds,
+    Bundle(bundle::Args),
+    Plan(plan::Args),
+    /// The child process that compiles a plugin
+    #[command(hide = true)]
+    CompileStdin,
+}
+
+/// Runs the `trimtab` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // `plan` follows `kubectl diff`, where 1 means that there are differences.
+    let failure = ExitCode::from(if matches!(command, Command::Plan(_)) { 2 } else { 1 });
+    match run(command) {
+        Ok(code) => code,
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            failure
+        }
+        Err(error) => {
+            let lines: Vec<_> = format!("{error:#}").lines().map(|line| crate::model::printable(line, 4096)).collect();
+            eprintln!("error: {}", lines.join("\n"));
+            failure
+        }
+    }
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Run(args) => block_on(run::run(args))?,
+        Command::Crds => print(CRDS.join("---\n"))?,
+        Command::Bundle(args) => bundle::run(args)?,
+        Command::Plan(args) => return block_on(plan::run(args)),
+        Command::CompileStdin => crate::sandbox::compile_stdin()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    // reqwest needs a provider named. kube uses ring, and the other one takes a C++ toolchain and minutes to build.
+    #[allow(deprecated)]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    // A slow plugin keeps one thread busy, so even one core needs a second. The stack fits the deepest manifest.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_stack_size(8 << 20)
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+/// Unlike `print!`, it strips colours where they are not wanted, and a closed pipe is an error and no panic.
+fn print(text: impl std::fmt::Display) -> Result<()> {
+    Ok(write!(anstream::stdout().lock(), "{text}")?)
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    Ok(writeln!(std::io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// For clap.
+fn namespace(text: &str) -> Result<String, &'static str> {
+    if crate::model::names::is_dns_label(text) {
+        Ok(text.into())
+    } else {
+        Err("a namespace is at most 63 lowercase letters, digits and dashes")
+    }
+}

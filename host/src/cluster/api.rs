@@ -1,0 +1,221 @@
+//! Requests to the API server, as text.
+
+use super::discovery::Resource;
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use anyhow::Context;
+use http::{Method, Request, Response};
+use kube::client::Body;
+use parking_lot::RwLock;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+/// kube's client has no read timeout. Admission webhooks may take 30 seconds over a write.
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
+const PAGE: &str = "250";
+
+pub struct Api {
+    client: kube::Client,
+    pub(super) resources: RwLock<HashMap<Kind, Arc<Resource>>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, thiserror::Error)]
+#[serde(default)]
+#[error("{message}")]
+pub struct ApiError {
+    /// 0 if there was no answer.
+    pub code: u16,
+    pub reason: String,
+    pub message: String,
+}
+
+/// One request.
+pub struct Call<'a> {
+    pub method: Method,
+    pub path: String,
+    /// The content type and the text.
+    pub body: Option<(&'static str, String)>,
+    /// The user to impersonate.
+    pub account: Option<&'a str>,
+}
+
+impl Call<'_> {
+    pub fn get(path: String) -> Self {
+        Self { method: Method::GET, path, body: None, account: None }
+    }
+}
+
+/// One page of a list.
+pub struct Page {
+    pub objects: Vec<Arc<Object>>,
+    pub version: String,
+    /// Empty on the last page.
+    pub next: String,
+}
+
+impl Api {
+    /// Finds the cluster as kubectl does, or from inside a Pod.
+    pub async fn connect() -> anyhow::Result<Arc<Self>> {
+        let mut config = kube::Config::infer()
+            .await
+            .context("cannot find a cluster: there is no usable kubeconfig, and this is no Pod")?;
+        // A retry has to be a new decision, made by a host that is still the leader.
+        config.default_retry = false;
+        config.headers.push((
+            http::header::USER_AGENT,
+            http::HeaderValue::from_static(concat!("trimtab/", env!("CARGO_PKG_VERSION"))),
+        ));
+        Ok(Arc::new(Self { client: config.try_into()?, resources: RwLock::default() }))
+    }
+
+    /// The namespace of the kubeconfig's context, or of the Pod.
+    pub fn default_namespace(&self) -> &str {
+        self.client.default_namespace()
+    }
+
+    pub(super) async fn text(&self, call: Call<'_>) -> Result<String, ApiError> {
+        let limit = if call.method == Method::GET { READ_TIMEOUT } else { WRITE_TIMEOUT };
+        let answer = async { read_body(self.open(call).await?).await };
+        let late = |_| ApiError::unanswered(format!("no answer within {limit:?}"));
+        tokio::time::timeout(limit, answer).await.map_err(late)?
+    }
+
+    /// A successful response, with its body still to come.
+    pub(super) async fn open(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
+        let mut request = Request::builder().method(call.method).uri(call.path).header("accept", "application/json");
+        if let Some(account) = call.account {
+            request = request.header("impersonate-user", account);
+        }
+        let request = match call.body {
+            Some((content_type, text)) => request.header("content-type", content_type).body(text.into_bytes().into()),
+            None => request.body(Body::empty()),
+        };
+        let response = self.client.send(request.map_err(ApiError::caused_by)?).await.map_err(ApiError::caused_by)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let text = read_body(response).await?;
+        let error =
+            serde_json::from_str(&text).unwrap_or_else(|_| ApiError::unanswered(format!("{status}: {}", text.trim())));
+        Err(ApiError { code: status.as_u16(), ..error }.with_rule(call.account))
+    }
+
+    pub async fn get(&self, target: &ObjectRef, account: Option<&str>) -> Result<Option<Arc<Object>>, ReadError> {
+        let path = self.resource(&target.kind).await?.path(target.namespace(), Some(&target.name));
+        match self.text(Call { account, ..Call::get(path) }).await {
+            Err(ApiError { code: 404, .. }) => Ok(None),
+            text => Ok(Some(Object::parse(&target.kind, &text?).map_err(ApiError::caused_by)?)),
+        }
+    }
+
+    pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
+        let selector = query.selector.to_string();
+        let (mut found, mut next) = (Vec::new(), String::new());
+        loop {
+            let page =
+                self.page(&query.kind, query.namespace.as_deref(), &[("labelSelector", &selector)], &next).await?;
+            found.extend(page.objects.into_iter().filter(|object| query.picks(object)));
+            if page.next.is_empty() {
+                found.sort_by(|a, b| a.reference.cmp(&b.reference));
+                return Ok(found);
+            }
+            next = page.next;
+        }
+    }
+
+    pub(super) async fn page(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        filter: &[(&str, &str)],
+        next: &str,
+    ) -> Result<Page, ReadError> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            metadata: ListMeta,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct ListMeta {
+            resource_version: String,
+            r#continue: String,
+        }
+        let path = self.resource(kind).await?.path(namespace, None);
+        let answer =
+            self.text(Call::get(with_query(path, &[filter, &[("limit", PAGE), ("continue", next)]].concat()))).await;
+        if matches!(answer, Err(ApiError { code: 404, .. })) {
+            // The kind has gone since it was discovered. Only discovery can say that it is not installed.
+            self.resources.write().remove(kind);
+            self.resource(kind).await?;
+        }
+        let text = answer?;
+        let List { metadata, items } = serde_json::from_str(&text).map_err(ApiError::caused_by)?;
+        let objects = items.into_iter().flatten().map(|item| Object::parse(kind, item.get())).collect::<Result<_, _>>();
+        Ok(Page {
+            objects: objects.map_err(ApiError::caused_by)?,
+            version: metadata.resource_version,
+            next: metadata.r#continue,
+        })
+    }
+}
+
+/// Empty values are left out.
+pub fn with_query(path: String, parameters: &[(&str, &str)]) -> String {
+    let mut query = url::form_urlencoded::Serializer::new(String::new());
+    query.extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
+    format!("{path}?{}", query.finish())
+}
+
+async fn read_body(response: Response<Body>) -> Result<String, ApiError> {
+    let bytes = response.into_body().collect_bytes().await.map_err(ApiError::caused_by)?;
+    String::from_utf8(bytes.into()).map_err(ApiError::caused_by)
+}
+
+impl ApiError {
+    pub fn unanswered(message: String) -> Self {
+        Self { message, ..Self::default() }
+    }
+
+    pub(super) fn caused_by(error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::unanswered(format!("the API server did not answer: {}", anyhow::Error::from(error).root_cause()))
+    }
+
+    /// Adds the RBAC rule that a denial lacks.
+    fn with_rule(mut self, account: Option<&str>) -> Self {
+        let rule = || {
+            let (verb, rest) = self.message.split_once(" cannot ")?.1.split_once(" resource \"")?;
+            let (resource, rest) = rest.split_once("\" in API group \"")?;
+            let verbs = match verb {
+                "get" | "list" | "watch" => "get, list, watch",
+                "create" | "patch" if !resource.contains('/') => "create, patch",
+                verb => verb,
+            };
+            let whom = if account.is_some() && verb != "impersonate" { "that account" } else { "the host" };
+            Some(format!(
+                "; give {whom} the RBAC rule {{apiGroups: [\"{}\"], resources: [{resource}], verbs: [{verbs}]}}",
+                rest.split_once('"')?.0
+            ))
+        };
+        self.message += &rule().filter(|_| self.code == 403).unwrap_or_default();
+        self
+    }
+}
+
+impl From<ApiError> for ReadError {
+    fn from(error: ApiError) -> Self {
+        if error.code == 403 { Self::Denied(error.message) } else { Self::Unavailable(error.message) }
+    }
+}
+
+impl From<ReadError> for ApiError {
+    fn from(error: ReadError) -> Self {
+        Self {
+            code: if matches!(error, ReadError::Denied(_)) { 403 } else { 0 },
+            ..Self::unanswered(error.to_string())
+        }
+    }
+}

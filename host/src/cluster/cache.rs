@@ -1,0 +1,221 @@
+//! The watches that someone needs right now, and reads that subscribe to what they read.
+
+use super::Api;
+use super::store::{Subscription, Topic, Wake};
+use super::watch::{Place, Watch};
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError, names, selector};
+use crate::planner::{Found, Traits};
+use kube::core::{Selector, SelectorExt};
+use parking_lot::Mutex;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+/// Past this many namespaces with the same list, one watch of the whole cluster is cheaper.
+const NARROW_WATCHES: usize = 32;
+
+static MANAGED: LazyLock<Selector> =
+    LazyLock::new(|| selector::parse(names::MANAGED_SELECTOR).expect("it is a constant"));
+
+pub struct Cache {
+    pub api: Arc<Api>,
+    /// The namespaces whose parents this host serves. Empty is all of them.
+    pub namespaces: Vec<String>,
+    watches: Mutex<HashMap<Place, Vec<Weak<Watch>>>>,
+    discoveries: Mutex<HashMap<Kind, Weak<Watch>>>,
+}
+
+impl Cache {
+    pub fn new(api: Arc<Api>, namespaces: Vec<String>) -> Arc<Self> {
+        Arc::new(Self { api, namespaces, watches: Mutex::default(), discoveries: Mutex::default() })
+    }
+
+    /// The watches that together cover a kind in this host's namespaces.
+    pub fn watch_served(&self, kind: &Kind, selector: &Selector) -> Vec<Arc<Watch>> {
+        let everywhere = self.namespaces.is_empty().then_some(None);
+        let namespaces = self.namespaces.iter().map(|namespace| Some(&**namespace)).chain(everywhere);
+        namespaces.map(|namespace| self.watch(kind, namespace, None, selector)).collect()
+    }
+
+    pub fn watch(&self, kind: &Kind, namespace: Option<&str>, name: Option<&str>, selector: &Selector) -> Arc<Watch> {
+        let place = place(kind, namespace, name);
+        let mut watches = self.watches.lock();
+        if let Some(watch) = watches
+            .get(&place)
+            .into_iter()
+            .flatten()
+            .filter_map(Weak::upgrade)
+            .find(|watch| watch.selector == *selector)
+        {
+            return watch;
+        }
+        watches.retain(|_, watches| {
+            watches.retain(|watch| watch.strong_count() > 0);
+            !watches.is_empty()
+        });
+        let watch = Arc::new(Watch::objects(&self.api, place.clone(), selector.clone()));
+        watches.entry(place).or_default().push(Arc::downgrade(&watch));
+        watch
+    }
+
+    fn watch_list(&self, Query { kind, namespace, selector, .. }: &Query) -> Arc<Watch> {
+        let is_same = |watch: &Arc<Watch>| watch.selector == *selector;
+        let running = self
+            .covering(kind, namespace.as_deref(), None)
+            .into_iter()
+            .find(|watch| is_same(watch) && watch.is_ready());
+        running.unwrap_or_else(|| {
+            let of_kind = |(place, _): &(&Place, &Vec<Weak<Watch>>)| place.kind == *kind && place.name.is_none();
+            let alike = self
+                .watches
+                .lock()
+                .iter()
+                .filter(of_kind)
+                .flat_map(|(_, watches)| watches)
+                .filter_map(Weak::upgrade)
+                .filter(is_same)
+                .count();
+            let is_wide = self.namespaces.is_empty() && alike >= NARROW_WATCHES;
+            self.watch(kind, namespace.as_deref().filter(|_| !is_wide), None, selector)
+        })
+    }
+
+    /// The running watches whose place includes this one, widest first.
+    fn covering(&self, kind: &Kind, namespace: Option<&str>, name: Option<&str>) -> Vec<Arc<Watch>> {
+        let mut places = vec![place(kind, None, None), place(kind, namespace, None), place(kind, namespace, name)];
+        places.dedup();
+        let watches = self.watches.lock();
+        places.iter().filter_map(|place| watches.get(place)).flatten().filter_map(Weak::upgrade).collect()
+    }
+
+    fn covering_object(&self, target: &ObjectRef) -> Vec<Arc<Watch>> {
+        self.covering(&target.kind, target.namespace(), Some(&target.name))
+    }
+
+    /// Takes in an object from the API server's answer, ahead of the watches.
+    pub fn learn(&self, object: &Object) {
+        for watch in self.covering_object(&object.reference) {
+            watch.store.learn(object, watch.selector.matches(&object.meta.labels));
+        }
+    }
+
+    pub fn learn_gone(&self, object: &Object) {
+        self.covering_object(&object.reference).iter().for_each(|watch| watch.store.learn_gone(object));
+    }
+
+    /// Asks the API server, and takes in the answer.
+    pub async fn refresh(&self, target: &ObjectRef, account: Option<&str>) -> Found {
+        let cached: Vec<_> = self.covering_object(target).iter().filter_map(|watch| watch.store.get(target)).collect();
+        let found = self.api.get(target, account).await?;
+        let is_gone = |earlier: &&Arc<Object>| found.as_ref().is_none_or(|found| found.meta.uid != earlier.meta.uid);
+        cached.iter().filter(is_gone).for_each(|earlier| self.learn_gone(earlier));
+        Ok(found.inspect(|found| self.learn(found)))
+    }
+
+    /// For each watched kind: how many watches, and the age of the stalest.
+    pub fn ages(&self) -> BTreeMap<Kind, (usize, Duration)> {
+        let mut ages: BTreeMap<Kind, (usize, Duration)> = BTreeMap::new();
+        for (place, watches) in &*self.watches.lock() {
+            for watch in watches.iter().filter_map(Weak::upgrade) {
+                let (count, age) = ages.entry(place.kind.clone()).or_default();
+                (*count, *age) = (*count + 1, watch.age().max(*age));
+            }
+        }
+        ages
+    }
+
+    fn discovery(&self, kind: &Kind) -> Arc<Watch> {
+        let mut discoveries = self.discoveries.lock();
+        discoveries.get(kind).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let watch = Arc::new(Watch::discovery(&self.api, kind.clone()));
+            discoveries.retain(|_, watch| watch.strong_count() > 0);
+            discoveries.insert(kind.clone(), Arc::downgrade(&watch));
+            watch
+        })
+    }
+}
+
+fn place(kind: &Kind, namespace: Option<&str>, name: Option<&str>) -> Place {
+    Place { kind: kind.clone(), namespace: namespace.map(String::from), name: name.map(String::from) }
+}
+
+/// Reads from the cache on someone's behalf, who is woken when what was read changes.
+pub struct Reader {
+    pub cache: Arc<Cache>,
+    wake: Arc<dyn Wake>,
+    /// By the address of the watch, so that reading a thing twice subscribes once.
+    subscriptions: Mutex<BTreeMap<(usize, Topic), Subscription>>,
+}
+
+impl Reader {
+    pub fn new(cache: Arc<Cache>, wake: Arc<dyn Wake>) -> Self {
+        Self { cache, wake, subscriptions: Mutex::default() }
+    }
+
+    /// The wake-ups last as long as these do.
+    pub fn take_subscriptions(&self) -> Box<[Subscription]> {
+        std::mem::take(&mut *self.subscriptions.lock()).into_values().collect()
+    }
+
+    /// Subscribes before the read, so that no change can fall between the two.
+    async fn open(&self, watch: &Arc<Watch>, topic: Topic) -> Result<(), ReadError> {
+        let subscribe = || {
+            let id = (Arc::as_ptr(watch).addr(), topic);
+            self.subscriptions.lock().entry(id).or_insert_with(|| watch.subscribe(topic, self.wake.clone()));
+        };
+        if !watch.is_ready() {
+            // The first list would only wake the reader for what it is about to read.
+            watch.ready().await.ok();
+        }
+        subscribe();
+        watch.ready().await
+    }
+
+    pub async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
+        if let Some(resource) = self.cache.api.known(kind) {
+            return Ok(resource.traits);
+        }
+        let discovery = self.cache.discovery(kind);
+        if discovery.ready().await.is_ok()
+            && let Some(resource) = self.cache.api.known(kind)
+        {
+            return Ok(resource.traits);
+        }
+        self.open(&discovery, Topic::list(None, None)).await?;
+        Ok(self.cache.api.resource(kind).await?.traits)
+    }
+
+    /// From the watch that all managed children of the kind share.
+    pub async fn child(&self, target: &ObjectRef) -> Found {
+        let namespace = target.namespace().filter(|_| !self.cache.namespaces.is_empty());
+        self.read(&self.cache.watch(&target.kind, namespace, None, &MANAGED), target).await
+    }
+
+    /// From a watch that has the object anyway, or else from a watch of that one name.
+    pub async fn get(&self, target: &ObjectRef) -> Found {
+        for watch in self.cache.covering_object(target).iter().filter(|watch| watch.is_ready()) {
+            if watch.selector.selects_all() {
+                return self.read(watch, target).await;
+            }
+            if watch.store.get(target).is_some()
+                && let Some(found) = self.read(watch, target).await?
+            {
+                return Ok(Some(found));
+            }
+        }
+        self.read(&self.cache.watch(&target.kind, target.namespace(), Some(&target.name), &Selector::default()), target)
+            .await
+    }
+
+    async fn read(&self, watch: &Arc<Watch>, target: &ObjectRef) -> Found {
+        self.open(watch, Topic::object(target)).await?;
+        Ok(watch.store.get(target))
+    }
+
+    pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
+        let (watch, namespace, field) =
+            (self.cache.watch_list(query), query.namespace.as_deref(), query.field.as_ref());
+        self.open(&watch, Topic::list(namespace, field)).await?;
+        Ok(watch.store.list(namespace, field).iter().map(|packed| packed.unpack()).collect())
+    }
+}

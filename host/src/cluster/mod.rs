@@ -1,0 +1,14 @@
+//! Everything that talks to the API server. `cache` owns the watches, and `writer` owns every write.
+
+mod api;
+mod cache;
+mod discovery;
+mod store;
+mod watch;
+mod writer;
+
+pub use api::{Api, ApiError};
+pub use cache::{Cache, Reader};
+pub use store::{Change, Subscription, Wake};
+pub use watch::Watch;
+pub use writer::{Event, Writer};

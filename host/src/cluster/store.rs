@@ -1,0 +1,301 @@
+//! The objects of one watch, and who to wake when they change.
+//!
+//! Objects arrive from the watch, and ahead of it from the answers to the host's own requests. The newer
+//! resourceVersion always wins, so the host never decides on a state older than its own last write.
+
+use crate::model::{FieldMatch, Object, ObjectRef, Packed};
+use parking_lot::Mutex;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+/// Someone who has read from a store. It is called under the store's lock, so it only takes note.
+pub trait Wake: Send + Sync {
+    fn wake(&self, change: &Change<'_>);
+}
+
+pub struct Change<'a> {
+    /// None when the store as a whole became ready or failed.
+    pub object: Option<&'a ObjectRef>,
+    /// The resourceVersion that the change brought, or 0.
+    pub version: u64,
+    /// It comes from the first list, and is no news.
+    pub is_initial: bool,
+}
+
+/// What a reader wants to hear about, as a hash. A collision costs one needless wake-up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Topic(u64);
+
+impl Topic {
+    fn of(parts: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        parts.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+
+    pub fn object(target: &ObjectRef) -> Self {
+        Self::of((0, target.namespace(), &target.name))
+    }
+
+    /// With no namespace, every one.
+    pub fn list(namespace: Option<&str>, field: Option<&FieldMatch>) -> Self {
+        Self::of((1, namespace, field.map(|field| (&field.path, &field.value))))
+    }
+}
+
+/// The namespace and the name, apart by a byte that sorts first.
+type Key = Box<str>;
+
+fn key(target: &ObjectRef) -> Key {
+    [target.namespace().unwrap_or_default(), "\0", &target.name].concat().into()
+}
+
+#[derive(Default)]
+pub struct Store(Mutex<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    objects: BTreeMap<Key, Arc<Packed>>,
+    /// How far the watch has got.
+    version: u64,
+    is_listed: bool,
+    /// The UIDs of objects that are gone, though the watch has not said so yet.
+    gone: HashMap<Key, String>,
+    /// By path, the keys of the objects with each value there.
+    indexes: HashMap<String, BTreeSet<(String, Key)>>,
+    readers: BTreeMap<(Topic, u64), Arc<dyn Wake>>,
+    next_reader: u64,
+}
+
+/// Ends when it is dropped. It keeps its watch going.
+pub struct Subscription {
+    pub(super) watch: Arc<super::Watch>,
+    id: (Topic, u64),
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.watch.store.0.lock().readers.remove(&self.id);
+    }
+}
+
+impl super::Watch {
+    pub(super) fn subscribe(self: &Arc<Self>, topic: Topic, reader: Arc<dyn Wake>) -> Subscription {
+        let mut inner = self.store.0.lock();
+        inner.next_reader += 1;
+        let id = (topic, inner.next_reader);
+        inner.readers.insert(id, reader);
+        Subscription { watch: self.clone(), id }
+    }
+
+    /// Tells a reader of every object that there is, and then of every change.
+    pub fn follow(self: &Arc<Self>, reader: Arc<dyn Wake>) -> Subscription {
+        let subscription = self.subscribe(Topic::list(None, None), reader.clone());
+        for object in self.store.list(None, None) {
+            reader.wake(&Change { object: Some(&object.unpack().reference), version: 0, is_initial: true });
+        }
+        subscription
+    }
+}
+
+impl Store {
+    pub fn get(&self, target: &ObjectRef) -> Option<Arc<Object>> {
+        let packed = self.0.lock().objects.get(&key(target)).cloned();
+        packed.map(|packed| packed.unpack())
+    }
+
+    pub fn list(&self, namespace: Option<&str>, field: Option<&FieldMatch>) -> Vec<Arc<Packed>> {
+        let prefix: Key = namespace.map(|namespace| format!("{namespace}\0")).unwrap_or_default().into();
+        let Inner { objects, indexes, .. } = &mut *self.0.lock();
+        let Some(FieldMatch { path, value }) = field else {
+            let within = objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
+            return within.map(|(_, object)| object.clone()).collect();
+        };
+        let index = indexes.entry(path.clone()).or_insert_with(|| {
+            let entries = |(key, object): (&Key, &Arc<Packed>)| {
+                values_at(path, object).into_iter().zip(std::iter::repeat(key.clone()))
+            };
+            objects.iter().flat_map(entries).collect()
+        });
+        let within = index
+            .range((value.clone(), prefix.clone())..)
+            .take_while(|(found, key)| found == value && key.starts_with(&*prefix));
+        within.map(|(_, key)| objects[key].clone()).collect()
+    }
+
+    /// From a list or the watch.
+    pub(super) fn put(&self, object: &Object) {
+        self.0.lock().put(object);
+    }
+
+    /// From the watch: the object is gone, or no longer matches.
+    pub(super) fn take(&self, object: &Object) {
+        let (mut inner, key) = (self.0.lock(), key(&object.reference));
+        if inner.gone.get(&key) == Some(&object.meta.uid) {
+            inner.gone.remove(&key);
+        } else if !inner.has_newer(&key, object.packed.version.saturating_add(1)) {
+            inner.set(&object.reference, None, object.packed.version);
+        }
+    }
+
+    pub(super) fn advance(&self, version: u64) {
+        self.0.lock().version = version;
+    }
+
+    /// From the API server's answer to a request.
+    pub(super) fn learn(&self, object: &Object, matches: bool) {
+        let (mut inner, key, version) = (self.0.lock(), key(&object.reference), object.packed.version);
+        // A watch that has got further may have seen the object go again.
+        if version <= inner.version || inner.has_newer(&key, version) {
+        } else if matches {
+            inner.put(object);
+        } else if inner.objects.contains_key(&key) {
+            inner.set(&object.reference, None, version);
+        }
+    }
+
+    /// From the API server's answer to a request.
+    pub(super) fn learn_gone(&self, object: &Object) {
+        let (mut inner, key) = (self.0.lock(), key(&object.reference));
+        if inner.objects.get(&key).is_some_and(|present| present.unpack().meta.uid == object.meta.uid) {
+            inner.gone.insert(key, object.meta.uid.clone());
+            inner.set(&object.reference, None, object.packed.version);
+        }
+    }
+
+    /// Ends a list. A list brings no deletions, so whatever it lacks is gone, unless it was created meanwhile.
+    pub(super) fn retain(&self, listed: &Listed, version: u64) {
+        let mut inner = self.0.lock();
+        // Versions go backwards only when etcd has been restored.
+        let is_newer = |object: &Packed| object.version > version && version >= inner.version;
+        let missing = inner.objects.iter().filter(|(key, object)| !listed.0.contains(*key) && !is_newer(object));
+        for object in missing.map(|(_, object)| object.unpack()).collect::<Vec<_>>() {
+            inner.set(&object.reference, None, 0);
+        }
+        inner.gone.clear();
+        (inner.version, inner.is_listed) = (version, true);
+    }
+
+    /// Starts a list. After a restore of etcd, nothing in the store is newer than what the list will bring.
+    pub(super) fn rewind(&self, version: u64) {
+        if version < self.0.lock().version {
+            self.retain(&Listed::default(), version);
+        }
+    }
+
+    pub(super) fn wake_all(&self) {
+        let change = Change { object: None, version: 0, is_initial: false };
+        self.0.lock().readers.values().for_each(|reader| reader.wake(&change));
+    }
+}
+
+/// The objects that a list has brought so far.
+#[derive(Default)]
+pub struct Listed(HashSet<Key>);
+
+impl Listed {
+    pub fn add(&mut self, object: &Object) {
+        self.0.insert(key(&object.reference));
+    }
+}
+
+impl Inner {
+    fn has_newer(&self, key: &str, version: u64) -> bool {
+        self.objects.get(key).is_some_and(|present| present.version != 0 && present.version >= version)
+    }
+
+    fn put(&mut self, object: &Object) {
+        let key = key(&object.reference);
+        if self.gone.get(&key) != Some(&object.meta.uid) && !self.has_newer(&key, object.packed.version) {
+            self.set(&object.reference, Some(&object.packed), object.packed.version);
+        }
+    }
+
+    fn set(&mut self, target: &ObjectRef, new: Option<&Arc<Packed>>, version: u64) {
+        let key = key(target);
+        let old = match new {
+            Some(new) => self.objects.insert(key.clone(), new.clone()),
+            None => self.objects.remove(&key),
+        };
+        let mut fields = vec![None];
+        for (path, index) in &mut self.indexes {
+            let [before, after] =
+                [old.as_ref(), new].map(|object| object.map(|object| values_at(path, object)).unwrap_or_default());
+            for value in &before {
+                index.remove(&(value.clone(), key.clone()));
+            }
+            index.extend(after.iter().map(|value| (value.clone(), key.clone())));
+            fields.extend(before.into_iter().chain(after).map(|value| Some(FieldMatch { path: path.clone(), value })));
+        }
+        let lists = fields
+            .iter()
+            .flat_map(|field| [None, target.namespace()].map(|namespace| Topic::list(namespace, field.as_ref())));
+        let change = Change { object: Some(target), version, is_initial: !self.is_listed };
+        for topic in lists.chain([Topic::object(target)]).collect::<BTreeSet<_>>() {
+            self.readers.range((topic, 0)..=(topic, u64::MAX)).for_each(|(_, reader)| reader.wake(&change));
+        }
+    }
+}
+
+fn values_at(path: &str, object: &Packed) -> Vec<String> {
+    FieldMatch::values(path, &serde_json::from_str(object.json()).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn pod(uid: &str, version: u64, node: &str) -> Arc<Object> {
+        let metadata = json!({"namespace": "n", "name": "p", "uid": uid, "resourceVersion": version.to_string()});
+        Object::from_value(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "node": node})).unwrap()
+    }
+
+    fn version(store: &Store) -> Option<u64> {
+        store.get(&pod("", 0, "").reference).map(|object| object.packed.version)
+    }
+
+    #[test]
+    fn a_late_event_undoes_neither_a_write_nor_a_delete() {
+        let store = Store::default();
+        store.learn(&pod("a", 5, ""), true);
+        store.put(&pod("a", 4, ""));
+        assert_eq!(version(&store), Some(5));
+        store.learn_gone(&pod("a", 5, ""));
+        store.put(&pod("a", 6, ""));
+        assert_eq!(version(&store), None);
+        store.learn(&pod("b", 8, ""), true);
+        store.take(&pod("a", 7, ""));
+        assert_eq!(version(&store), Some(8));
+    }
+
+    #[test]
+    fn a_late_answer_does_not_bring_back_what_the_watch_saw_go() {
+        let store = Store::default();
+        store.advance(9);
+        store.learn(&pod("a", 5, ""), true);
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn a_list_drops_what_it_lacks_unless_that_is_newer() {
+        let store = Store::default();
+        store.put(&pod("a", 5, ""));
+        store.retain(&Listed::default(), 4);
+        assert_eq!(version(&store), Some(5));
+        store.retain(&Listed::default(), 6);
+        assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn an_index_follows_changes() {
+        let store = Store::default();
+        let on =
+            |node: &str| store.list(Some("n"), Some(&FieldMatch { path: "/node".into(), value: node.into() })).len();
+        store.put(&pod("a", 1, "x"));
+        assert_eq!(on("x"), 1);
+        store.put(&pod("a", 2, "y"));
+        assert_eq!((on("x"), on("y")), (0, 1));
+    }
+}

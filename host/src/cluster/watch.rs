@@ -1,0 +1,237 @@
+//! Keeps one store in step with the API server: list in pages, watch, and list again after any failure.
+
+use super::api::{Api, ApiError, Call, with_query};
+use super::store::{Listed, Store};
+use crate::model::{Kind, Object, ReadError};
+use futures::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use kube::core::Selector;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::io::AsyncBufReadExt;
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tokio_util::{io::StreamReader, task::AbortOnDropHandle};
+
+/// The server ends a watch after this many seconds. One that outlives them has gone silent.
+const WATCH_SECONDS: std::ops::Range<u64> = 30..45;
+const SILENCE: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(8);
+const DISCOVERY_POLL: Duration = Duration::from_secs(1);
+
+/// Where a watch looks. Without a namespace or a name, everywhere.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub kind: Kind,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+/// None until the first list has ended.
+type Status = Option<Result<(), ReadError>>;
+
+/// Runs for as long as anyone holds it.
+pub struct Watch {
+    pub store: Arc<Store>,
+    pub(super) selector: Selector,
+    status: watch::Receiver<Status>,
+    last_heard: Arc<Mutex<Instant>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Task {
+    api: Arc<Api>,
+    place: Place,
+    labels: String,
+    store: Arc<Store>,
+    status: watch::Sender<Status>,
+    last_heard: Arc<Mutex<Instant>>,
+}
+
+impl Watch {
+    pub(super) fn objects(api: &Arc<Api>, place: Place, selector: Selector) -> Self {
+        Self::spawn(api, place, selector, Task::mirror)
+    }
+
+    /// Holds no objects. It is ready while the kind is served.
+    pub(super) fn discovery(api: &Arc<Api>, kind: Kind) -> Self {
+        Self::spawn(api, Place { kind, namespace: None, name: None }, Selector::default(), Task::discover)
+    }
+
+    fn spawn<F: Future<Output = ()> + Send + 'static>(
+        api: &Arc<Api>,
+        place: Place,
+        selector: Selector,
+        run: fn(Task) -> F,
+    ) -> Self {
+        let (sender, status) = watch::channel(None);
+        let (store, last_heard) = (Arc::new(Store::default()), Arc::new(Mutex::new(Instant::now())));
+        let labels = selector.to_string();
+        let task = Task {
+            api: api.clone(),
+            place,
+            labels,
+            store: store.clone(),
+            status: sender,
+            last_heard: last_heard.clone(),
+        };
+        Self { store, selector, status, last_heard, _task: AbortOnDropHandle::new(tokio::spawn(run(task))) }
+    }
+
+    /// Waits for the first list, and then says whether the store can be read.
+    pub async fn ready(&self) -> Result<(), ReadError> {
+        let status = self.status.clone().wait_for(Option::is_some).await.ok().and_then(|status| status.clone());
+        status.unwrap_or_else(|| Err(ReadError::Unavailable("the watch has stopped".into())))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        *self.status.borrow() == Some(Ok(()))
+    }
+
+    /// The time since the API server last showed that the watch is alive.
+    pub fn age(&self) -> Duration {
+        self.last_heard.lock().elapsed()
+    }
+}
+
+impl Task {
+    async fn discover(self) {
+        loop {
+            self.set_status(self.api.resource(&self.place.kind).await.map(drop));
+            sleep(DISCOVERY_POLL).await;
+        }
+    }
+
+    async fn mirror(self) {
+        let mut retry = FIRST_RETRY;
+        loop {
+            let started = Instant::now();
+            match self.list().await {
+                Ok(mut version) => {
+                    self.set_status(Ok(()));
+                    let error = loop {
+                        if let Err(error) = self.watch(&mut version).await {
+                            break error;
+                        }
+                    };
+                    tracing::debug!(kind = %self.place.kind, %error, "watch ended; listing again");
+                }
+                // An outage leaves the last known state in use. Every write's preconditions make that safe.
+                Err(ReadError::Unavailable(error)) if *self.status.borrow() == Some(Ok(())) => {
+                    tracing::warn!(kind = %self.place.kind, %error, "cannot list");
+                }
+                Err(error) => {
+                    if error == ReadError::NotInstalled {
+                        self.store.retain(&Listed::default(), 0);
+                        retry = retry.min(DISCOVERY_POLL);
+                    }
+                    self.set_status(Err(error));
+                }
+            }
+            retry = if started.elapsed() > 2 * LAST_RETRY { FIRST_RETRY } else { retry };
+            sleep(retry.mul_f64(rand::random_range(0.5..1.0))).await;
+            retry = LAST_RETRY.min(retry * 2);
+        }
+    }
+
+    fn set_status(&self, status: Result<(), ReadError>) {
+        let earlier = self.status.send_replace(Some(status.clone()));
+        if earlier.as_ref() == Some(&status) {
+            return;
+        }
+        match status {
+            Err(ReadError::NotInstalled) => {
+                tracing::info!(kind = %self.place.kind, "waiting for the kind to be installed")
+            }
+            Err(error) => tracing::warn!(kind = %self.place.kind, %error, "cannot watch"),
+            Ok(()) => {}
+        }
+        // Readers of a store that is still loading are waiting for it already.
+        if earlier.is_some() {
+            self.store.wake_all();
+        }
+    }
+
+    fn fields(&self) -> String {
+        let escape = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        self.place.name.as_ref().map(|name| format!("metadata.name={}", escape(name))).unwrap_or_default()
+    }
+
+    async fn list(&self) -> Result<String, ReadError> {
+        let (Place { kind, namespace, .. }, fields) = (&self.place, self.fields());
+        let (mut listed, mut next) = (Listed::default(), String::new());
+        loop {
+            let filter = [("labelSelector", &*self.labels), ("fieldSelector", &fields)];
+            let page = self.api.page(kind, namespace.as_deref(), &filter, &next).await?;
+            let version = page.version.parse().unwrap_or(0);
+            self.store.rewind(version);
+            for object in page.objects {
+                listed.add(&object);
+                self.store.put(&object);
+            }
+            if page.next.is_empty() {
+                self.store.retain(&listed, version);
+                *self.last_heard.lock() = Instant::now();
+                return Ok(page.version);
+            }
+            next = page.next;
+        }
+    }
+
+    /// Follows one request to its orderly end.
+    async fn watch(&self, version: &mut String) -> Result<(), ApiError> {
+        let seconds = rand::random_range(WATCH_SECONDS);
+        let path = self.api.resource(&self.place.kind).await?.path(self.place.namespace.as_deref(), None);
+        let query = [
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", &seconds.to_string()),
+            ("labelSelector", &self.labels),
+            ("fieldSelector", &self.fields()),
+        ];
+        let call = Call::get(with_query(path, &query));
+        let started = Instant::now();
+        let follow = async {
+            let body = self.api.open(call).await?.into_body().into_data_stream();
+            let mut lines = StreamReader::new(body.map_err(std::io::Error::other).boxed()).lines();
+            while let Some(line) = lines.next_line().await.map_err(ApiError::caused_by)? {
+                *version = self.apply(&line)?;
+            }
+            Ok::<_, ApiError>(())
+        };
+        let silent = |_| ApiError::unanswered("the watch went silent".into());
+        tokio::time::timeout(Duration::from_secs(seconds) + SILENCE, follow).await.map_err(silent)??;
+        *self.last_heard.lock() = Instant::now();
+        // A server that ends each watch at once must not be asked in a tight loop.
+        sleep(FIRST_RETRY.saturating_sub(started.elapsed())).await;
+        Ok(())
+    }
+
+    /// Applies one event, and returns the version that the watch has reached.
+    fn apply(&self, line: &str) -> Result<String, ApiError> {
+        #[derive(Deserialize)]
+        struct Event<'a> {
+            r#type: &'a str,
+            object: &'a RawValue,
+        }
+        let event: Event = serde_json::from_str(line).map_err(ApiError::caused_by)?;
+        if event.r#type == "ERROR" {
+            return Err(serde_json::from_str(event.object.get()).unwrap_or_else(ApiError::caused_by));
+        }
+        let object = Object::parse(&self.place.kind, event.object.get()).map_err(ApiError::caused_by)?;
+        // First, so that an answer older than this event cannot slip in behind it.
+        self.store.advance(object.packed.version);
+        match event.r#type {
+            "ADDED" | "MODIFIED" => self.store.put(&object),
+            "DELETED" => self.store.take(&object),
+            _ => {}
+        }
+        *self.last_heard.lock() = Instant::now();
+        Ok(object.meta.resource_version.clone())
+    }
+}

@@ -1,0 +1,172 @@
+//! Every write to the cluster. Each one carries the UID and resourceVersion that its decision saw.
+
+use super::api::{Api, ApiError, Call, with_query};
+use crate::model::{Kind, Object, ObjectRef, Reason, sha256};
+use crate::planner::{Action, Op, Write};
+use crate::sandbox::wit::Propagation;
+use http::Method;
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
+
+/// The object afterwards. None if it is gone.
+type Written = Result<Option<Arc<Object>>, ApiError>;
+
+pub struct Writer {
+    api: Arc<Api>,
+    /// Asked right before each request, so that a deposed leader stops in mid-plan.
+    may_write: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+/// Something that a person should notice about an object.
+pub struct Event<'a> {
+    pub about: &'a Object,
+    pub is_warning: bool,
+    pub reason: Reason,
+    pub plugin: &'a str,
+    /// Skipped while the cluster still has the same Event, where nothing else records that it was said.
+    pub is_once: bool,
+}
+
+impl Writer {
+    pub fn new(api: Arc<Api>, may_write: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { api, may_write: Box::new(may_write) }
+    }
+
+    pub fn may_write(&self) -> bool {
+        (self.may_write)()
+    }
+
+    pub async fn write(&self, write: &Write) -> Written {
+        let Some(before) = write.before.as_deref() else {
+            let Op::Apply { object, .. } = &write.op else { return Ok(None) };
+            // No object has this version, so the apply creates one or fails.
+            return self.patch(write, APPLY, object, json!({"resourceVersion": "1"})).await;
+        };
+        match &write.op {
+            Op::Apply { object, managed_fields: None } => self.patch(write, APPLY, object, preconditions(before)).await,
+            Op::Apply { object, managed_fields: Some(entries) } => {
+                let patch = json!({"metadata": {"managedFields": entries}});
+                let prepared = self.patch(write, MERGE, &patch, preconditions(before)).await?;
+                self.patch(write, APPLY, object, preconditions(prepared.as_deref().unwrap_or(before))).await
+            }
+            Op::Patch(patch) => self.patch(write, MERGE, patch, preconditions(before)).await,
+            Op::Recreate { replacement, propagation } => {
+                self.validate(write, replacement).await?;
+                self.delete(write, before, *propagation).await
+            }
+            Op::Delete(propagation) => self.delete(write, before, *propagation).await,
+            Op::Evict => {
+                let options = json!({"preconditions": preconditions(before)});
+                let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": write.target.name}, "deleteOptions": options});
+                let path = self.path(&write.target).await? + "/eviction";
+                self.send(Method::POST, path, JSON, &eviction, write.account.as_deref()).await?;
+                // The answer does not say whether the Pod is gone or only terminating.
+                Ok(self.api.get(&write.target, None).await?)
+            }
+        }
+    }
+
+    async fn patch(&self, write: &Write, content_type: &'static str, body: &Value, preconditions: Value) -> Written {
+        let mut body = body.clone();
+        json_patch::merge(&mut body["metadata"], &preconditions);
+        let subresource = if write.action == Action::Status { "/status" } else { "" };
+        let force = if content_type == APPLY { "true" } else { "" };
+        // A status may have fields that its CRD prunes.
+        let validation = if write.action == Action::Status { "" } else { "Strict" };
+        let query = [("fieldManager", &*write.manager), ("force", force), ("fieldValidation", validation)];
+        let query = if content_type == APPLY { &query[..2] } else { &query };
+        let path = with_query(self.path(&write.target).await? + subresource, query);
+        let text = self.send(Method::PATCH, path, content_type, &body, write.account.as_deref()).await?;
+        parse(&write.target.kind, &text).map(Some)
+    }
+
+    /// A create is validated before its name is found to be taken.
+    async fn validate(&self, write: &Write, replacement: &Value) -> Result<(), ApiError> {
+        let collection = self.api.resource(&write.target.kind).await?.path(write.target.namespace(), None);
+        let path = with_query(
+            collection,
+            &[("dryRun", "All"), ("fieldValidation", "Strict"), ("fieldManager", &write.manager)],
+        );
+        match self.send(Method::POST, path, JSON, replacement, write.account.as_deref()).await {
+            Err(error) if error.reason != "AlreadyExists" => Err(ApiError {
+                message: format!("the replacement is refused, so the old object stays: {error}"),
+                ..error
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    async fn delete(&self, write: &Write, before: &Object, propagation: Propagation) -> Written {
+        let policy = match propagation {
+            Propagation::Background => "Background",
+            Propagation::Foreground => "Foreground",
+            Propagation::Orphan => "Orphan",
+        };
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": policy, "preconditions": preconditions(before)});
+        let path = self.path(&write.target).await?;
+        let text = self.send(Method::DELETE, path, JSON, &options, write.account.as_deref()).await?;
+        // The answer is the object if it lingers, and otherwise a Status or the object as it last was.
+        Ok(Some(parse(&write.target.kind, &text)?).filter(|after| after.is_terminating()))
+    }
+
+    /// Creates an object that has no parent, such as an Event, a Lease or a CRD.
+    pub async fn create(&self, object: &Value) -> Result<Arc<Object>, ApiError> {
+        let target = ObjectRef::of(object).map_err(ApiError::unanswered)?;
+        let path = self.api.resource(&target.kind).await?.path(target.namespace(), None);
+        let path = with_query(path, &[("fieldManager", "trimtab")]);
+        parse(&target.kind, &self.send(Method::POST, path, JSON, object, None).await?)
+    }
+
+    /// An Event is a courtesy, so a failure is only logged.
+    pub async fn event(&self, Event { about, is_warning, reason, plugin, is_once }: Event<'_>) {
+        let now = jiff::Timestamp::now();
+        let identity =
+            sha256(format!("{} {plugin} {reason} {}", about.meta.uid, if is_once { 0 } else { now.as_nanosecond() }));
+        let namespace = about.reference.namespace().unwrap_or("default");
+        let target = Kind::new("v1", "Event").named(Some(namespace), &format!("trimtab.{}", &identity[..20]));
+        if is_once && matches!(self.api.get(&target, None).await, Ok(Some(_))) {
+            return;
+        }
+        let mut involved = json!(about.reference);
+        involved["uid"] = about.meta.uid.clone().into();
+        let event = json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"namespace": namespace, "name": target.name},
+            "involvedObject": involved, "type": if is_warning { "Warning" } else { "Normal" },
+            "reason": reason.code, "message": reason.message, "source": {"component": format!("trimtab/{plugin}")},
+            "count": 1, "firstTimestamp": format!("{now:.0}"), "lastTimestamp": format!("{now:.0}"),
+        });
+        if let Err(error) = self.create(&event).await {
+            tracing::debug!(object = %about.reference, %error, "cannot record an Event");
+        }
+    }
+
+    async fn path(&self, target: &ObjectRef) -> Result<String, ApiError> {
+        Ok(self.api.resource(&target.kind).await?.path(target.namespace(), Some(&target.name)))
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: String,
+        content_type: &'static str,
+        body: &Value,
+        account: Option<&str>,
+    ) -> Result<String, ApiError> {
+        if !self.may_write() {
+            return Err(ApiError::unanswered("this host is not the leader".into()));
+        }
+        self.api.text(Call { method, path, body: Some((content_type, body.to_string())), account }).await
+    }
+}
+
+fn preconditions(object: &Object) -> Value {
+    json!({"uid": object.meta.uid, "resourceVersion": object.meta.resource_version})
+}
+
+fn parse(kind: &Kind, text: &str) -> Result<Arc<Object>, ApiError> {
+    Object::parse(kind, text).map_err(ApiError::caused_by)
+}

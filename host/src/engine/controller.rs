@@ -1,0 +1,112 @@
+//! One plugin as the controller of one kind: its parents' watches, its queue and its workers.
+
+use super::queue::{Key, Priority, Queue};
+use super::{Host, reconcile::Reconcile, setbacks::Setbacks};
+use crate::cluster::{Subscription, Watch};
+use crate::model::{Object, ObjectRef, Packed, Reason, names, selector};
+use crate::plugins::Controlled;
+use parking_lot::Mutex;
+use std::{collections::HashMap, sync::Arc};
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Reconciles at once, not counting those that have stepped aside for a slow plugin.
+const WORKERS: usize = 16;
+
+pub struct Controller {
+    pub host: Arc<Host>,
+    pub name: String,
+    pub queue: Arc<Queue>,
+    watches: Vec<Arc<Watch>>,
+    memories: Mutex<HashMap<Key, Memory>>,
+}
+
+/// What is kept about a parent between reconciles. A host can lose it all at any time.
+#[derive(Default)]
+pub struct Memory {
+    pub subscriptions: Box<[Subscription]>,
+    pub parent: Option<Arc<Packed>>,
+    pub setbacks: Setbacks,
+    /// Reconciles in a row that called for a retry.
+    pub failures: u32,
+    /// The last problem that was logged.
+    pub reported: Option<Box<Reason>>,
+}
+
+/// Stops the controller when it is dropped. Reconciles under way run to their end.
+pub struct Handle {
+    controller: Arc<Controller>,
+    _following: Vec<Subscription>,
+    _dispatch: AbortOnDropHandle<()>,
+}
+
+impl Controller {
+    pub fn start(host: &Arc<Host>, name: &str, controlled: &Controlled) -> Handle {
+        let mut watches = host.cache.watch_served(&controlled.kind, &controlled.selector());
+        if !controlled.label_selector.is_empty() {
+            // An object that has lost its label may still carry this controller's finalizer.
+            watches.extend(
+                host.cache.watch_served(
+                    &controlled.kind,
+                    &selector::parse(names::TRACKED_SELECTOR).expect("it is a constant"),
+                ),
+            );
+        }
+        let queue = Arc::new(Queue::default());
+        let following = watches.iter().map(|watch| watch.follow(queue.clone())).collect();
+        let controller =
+            Arc::new(Self { host: host.clone(), name: name.into(), queue, watches, memories: Mutex::default() });
+        Handle {
+            _following: following,
+            _dispatch: AbortOnDropHandle::new(tokio::spawn(controller.clone().dispatch())),
+            controller,
+        }
+    }
+
+    pub fn parent(&self, key: &ObjectRef) -> Option<Arc<Object>> {
+        // Hosts with --namespace share a cluster, so none of them can have a cluster-scoped parent to itself.
+        if key.namespace.is_none() && !self.host.cache.namespaces.is_empty() {
+            return None;
+        }
+        self.watches.iter().filter_map(|watch| watch.store.get(key)).max_by_key(|parent| parent.packed.version)
+    }
+
+    async fn dispatch(self: Arc<Self>) {
+        let workers = Arc::new(Semaphore::new(WORKERS));
+        // The worker is found first, so that the key is the most urgent one at the moment that work starts.
+        while let Ok(worker) = workers.clone().acquire_owned().await {
+            let key = self.queue.next().await;
+            if self.host.stop.is_cancelled() {
+                return;
+            }
+            let this = self.clone();
+            self.host.work.spawn(async move {
+                let memory = this.memories.lock().remove(&key).unwrap_or_default();
+                // Boxed, since a task is as large as its future, and thousands may be waiting on a slow plugin.
+                let ended = Box::pin(Reconcile::new(&this, &key, memory, worker).run()).await;
+                this.memories.lock().extend(ended.memory.map(|memory| (key.clone(), memory)));
+                this.queue.done(key, &ended.versions_seen, ended.again_after);
+            });
+        }
+    }
+}
+
+impl Handle {
+    /// Queues every parent.
+    pub fn revisit(&self) {
+        for parent in self.controller.watches.iter().flat_map(|watch| watch.store.list(None, None)) {
+            self.controller.queue.add(Arc::new(parent.unpack().reference.clone()), Priority::Backlog, 0);
+        }
+    }
+
+    /// Waits for the first list of parents, whether or not it works.
+    pub async fn loaded(&self) {
+        for watch in &self.controller.watches {
+            watch.ready().await.ok();
+        }
+    }
+
+    pub async fn idle(&self) {
+        self.controller.queue.idle().await;
+    }
+}

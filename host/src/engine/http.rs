@@ -1,0 +1,117 @@
+//! Plugins' requests to services outside the cluster. No URL, header or body from here reaches a log or a message.
+
+use crate::model::limits;
+use crate::plugins::Grants;
+use crate::sandbox::wit::{HttpError, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use std::sync::OnceLock;
+use url::Url;
+
+/// Made on first use, since loading the trusted certificates costs memory that most hosts never need.
+#[derive(Default)]
+pub struct Client(OnceLock<Result<reqwest::Client, String>>);
+
+impl Client {
+    pub async fn send(
+        &self,
+        request: Request,
+        grants: &Grants,
+        may_send: impl Fn() -> bool,
+    ) -> Result<Response, HttpError> {
+        let late = |_| HttpError::Failed(format!("no answer within the limit of {:?}", limits::HTTP_TIME));
+        tokio::time::timeout(limits::HTTP_TIME, self.follow(request, grants, may_send)).await.map_err(late)?
+    }
+
+    async fn follow(
+        &self,
+        request: Request,
+        grants: &Grants,
+        may_send: impl Fn() -> bool,
+    ) -> Result<Response, HttpError> {
+        let invalid = |what: &str| HttpError::Denied(format!("{what} is not valid"));
+        let mut method = Method::try_from(&*request.method)
+            .ok()
+            .filter(|method| method != Method::CONNECT)
+            .ok_or_else(|| invalid("the method"))?;
+        let mut url = Url::parse(&request.url).map_err(|_| invalid("the URL"))?;
+        let mut headers = headers(request.headers).ok_or_else(|| invalid("a header"))?;
+        let mut body = request.body;
+        if body.len() > limits::HTTP_BODY_BYTES {
+            return Err(HttpError::Denied(too_large("the request")));
+        }
+        for _ in 0..=limits::HTTP_REDIRECTS {
+            if !may_send() {
+                return Err(HttpError::Failed("this host is not the leader".into()));
+            }
+            let sending =
+                self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
+            let response = sending.send().await.map_err(failed)?;
+            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
+            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
+                return read(response).await;
+            };
+            grants
+                .check_origin(&next)
+                .map_err(|grant| HttpError::Denied(format!("a redirect needs the grant {grant}")))?;
+            if next.origin() != url.origin() {
+                // Any header may be a credential for the first origin.
+                headers = headers
+                    .get(header::CONTENT_TYPE)
+                    .map(|value| (header::CONTENT_TYPE, value.clone()))
+                    .into_iter()
+                    .collect();
+            }
+            if response.status() == StatusCode::SEE_OTHER && method != Method::HEAD {
+                (method, body) = (Method::GET, Vec::new());
+            }
+            url = next;
+        }
+        Err(HttpError::Failed(format!("more than the limit of {} redirects", limits::HTTP_REDIRECTS)))
+    }
+
+    fn client(&self) -> Result<&reqwest::Client, HttpError> {
+        let build = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(cause);
+        self.0.get_or_init(build).as_ref().map_err(|error| HttpError::Failed(error.clone()))
+    }
+}
+
+/// `Host` could pick another site behind a granted address, and the others could split one request in two.
+fn headers(pairs: Vec<(String, String)>) -> Option<HeaderMap> {
+    const RESERVED: [HeaderName; 4] =
+        [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::UPGRADE];
+    let parse = |(name, value): (String, String)| {
+        Some((
+            HeaderName::try_from(name).ok().filter(|name| !RESERVED.contains(name))?,
+            HeaderValue::try_from(value).ok()?,
+        ))
+    };
+    if pairs.len() > 100 { None } else { pairs.into_iter().map(parse).collect() }
+}
+
+async fn read(mut response: reqwest::Response) -> Result<Response, HttpError> {
+    let text = |(name, value): (&HeaderName, &HeaderValue)| {
+        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+    };
+    let (status, headers, mut body) =
+        (response.status().as_u16(), response.headers().iter().map(text).collect(), Vec::new());
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        body.extend(chunk);
+        if body.len() > limits::HTTP_BODY_BYTES {
+            return Err(HttpError::Failed(too_large("the response")));
+        }
+    }
+    Ok(Response { status, headers, body })
+}
+
+fn too_large(what: &str) -> String {
+    format!("{what} is over the limit of {} MiB", limits::HTTP_BODY_BYTES / limits::MIB)
+}
+
+fn failed(error: reqwest::Error) -> HttpError {
+    HttpError::Failed(cause(error))
+}
+
+/// A URL can carry a credential.
+fn cause(error: reqwest::Error) -> String {
+    anyhow::Error::from(error.without_url()).root_cause().to_string()
+}

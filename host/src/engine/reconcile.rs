@@ -1,0 +1,265 @@
+//! One reconcile: plan and write until nothing is left to write, then report.
+
+use super::controller::{Controller, Memory};
+use super::queue::{Key, Requeue, backoff};
+use super::{setbacks::Held, world::LiveWorld};
+use crate::cluster::Event;
+use crate::model::{Object, Reason, diff::Diff};
+use crate::planner::{Action, Finding, Plan, Planner, World, Write, status};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::OwnedSemaphorePermit;
+use tracing::{info, warn};
+
+/// Each wave takes a round or two. A parent that needs more goes to the back of the queue.
+const ROUNDS: usize = 12;
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+pub struct Reconcile<'a> {
+    controller: &'a Controller,
+    key: &'a Key,
+    memory: Memory,
+    world: Arc<LiveWorld>,
+    planner: Arc<Planner>,
+    versions_seen: Vec<u64>,
+}
+
+pub struct Ended {
+    /// None once the parent is gone.
+    pub memory: Option<Memory>,
+    /// The versions of this reconcile's own writes, which need not wake it.
+    pub versions_seen: Vec<u64>,
+    pub again_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sent {
+    Done,
+    /// The object was not as the decision saw it.
+    Conflict,
+    Failed,
+}
+
+impl<'a> Reconcile<'a> {
+    pub fn new(controller: &'a Controller, key: &'a Key, memory: Memory, worker: OwnedSemaphorePermit) -> Self {
+        let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
+        let world = LiveWorld::new(&controller.host, wake, worker);
+        let planner = Planner::new(world.clone(), controller.host.lineup.borrow().clone());
+        Self { controller, key, memory, world, planner, versions_seen: Vec::new() }
+    }
+
+    pub async fn run(mut self) -> Ended {
+        self.memory.setbacks.expire(Instant::now());
+        let (needs_retry, recheck_after) = match self.settle().await {
+            Some(plan) => (plan.findings.iter().any(|finding| finding.retry), plan.recheck_after),
+            None => (false, None),
+        };
+        let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
+        self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
+        self.memory.subscriptions = self.world.reader.take_subscriptions();
+        let parent = self.parent();
+        self.memory.parent = parent.as_ref().map(|parent| parent.packed.clone());
+        let again_after = retry_after.into_iter().chain(recheck_after).min();
+        Ended { memory: parent.map(|_| self.memory), versions_seen: self.versions_seen, again_after }
+    }
+
+    fn parent(&self) -> Option<Arc<Object>> {
+        self.world.answer(self.key).unwrap_or_else(|| self.controller.parent(self.key))
+    }
+
+    /// The last plan, unless the parent is gone or is none of this controller's business.
+    async fn settle(&mut self) -> Option<Plan> {
+        let mut round = 0;
+        loop {
+            let parent = self.parent()?;
+            let earlier = self
+                .memory
+                .parent
+                .take_if(|earlier| !Arc::ptr_eq(earlier, &parent.packed))
+                .map(|earlier| earlier.unpack());
+            let mut plan = self.planner.plan(&self.controller.name, &parent, earlier.as_deref()).await;
+            // A standby plans too, which keeps its caches warm.
+            if self.world.is_preview() {
+                return None;
+            }
+            if plan.needs_confirmation && self.world.go_direct() {
+                self.memory.parent = earlier.map(|earlier| earlier.packed.clone());
+                continue;
+            }
+            let writes = self.admit(&mut plan);
+            round += 1;
+            if writes.is_empty() || round > ROUNDS {
+                if !writes.is_empty() {
+                    plan.findings.push(Finding::retrying(
+                        "Unsettled",
+                        format!("there is still more to write after {ROUNDS} rounds"),
+                    ));
+                }
+                if plan.is_finished && plan.findings.is_empty() {
+                    return None;
+                }
+                if self.report(&mut plan, &parent).await != Sent::Conflict || round > ROUNDS {
+                    return Some(plan);
+                }
+                continue;
+            }
+            if self.carry_out(&writes, &parent).await != Sent::Done {
+                self.memory.parent = earlier.map(|earlier| earlier.packed.clone());
+            } else if plan.is_finished {
+                return None;
+            }
+        }
+    }
+
+    /// The writes that no setback holds back. Each one that does becomes a finding.
+    fn admit(&self, plan: &mut Plan) -> Vec<Write> {
+        let (mut admitted, now) = (Vec::new(), Instant::now());
+        for write in std::mem::take(&mut plan.writes) {
+            let Some(held) = self.memory.setbacks.check(&write, now) else {
+                admitted.push(write);
+                continue;
+            };
+            plan.findings.retain(|finding| finding.subject.as_deref() != Some(&write.target));
+            if let Held::For(delay, finding) = held {
+                plan.findings.insert(0, finding);
+                plan.recheck_within(Some(delay));
+                if write.action.is_prerequisite() {
+                    break;
+                }
+            }
+        }
+        admitted
+    }
+
+    /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
+    async fn carry_out(&mut self, writes: &[Write], parent: &Object) -> Sent {
+        for write in writes {
+            let sent = self.send(write).await;
+            if sent != Sent::Done && write.action.is_prerequisite() {
+                return sent;
+            }
+            if let Some(reason) = noteworthy(write).filter(|_| sent == Sent::Done && !parent.is_terminating()) {
+                self.controller
+                    .host
+                    .writer
+                    .event(Event { about: parent, is_warning: false, reason, plugin: &write.plugin, is_once: false })
+                    .await;
+            }
+        }
+        Sent::Done
+    }
+
+    async fn send(&mut self, write: &Write) -> Sent {
+        let (host, target, redactor) = (&self.controller.host, &write.target, &self.planner.redactor);
+        let written = {
+            let _holds = if write.action == Action::Record { Some(host.holds.read().await) } else { None };
+            host.writer.write(write).await
+        };
+        let error = match written {
+            Ok(after) => {
+                let known = after.as_ref().or(write.before.as_ref());
+                self.versions_seen.extend(known.map(|object| object.packed.version));
+                known.inspect(
+                    |object| if after.is_some() { host.cache.learn(object) } else { host.cache.learn_gone(object) },
+                );
+                self.memory.setbacks.succeeded(write, after.as_deref(), Instant::now());
+                self.log(write, after.as_deref());
+                self.world.note(target, after);
+                return Sent::Done;
+            }
+            Err(error) => error,
+        };
+        // The server has several ways to say that an object has changed or gone, so the object itself is asked.
+        if matches!(error.code, 404 | 409 | 422) {
+            let version = |object: Option<&Arc<Object>>| object.map(|object| object.meta.resource_version.clone());
+            let current = self.world.refresh(target, write.account.as_deref().filter(|_| write.before.is_none())).await;
+            if current.is_ok_and(|current| version(current.as_ref()) != version(write.before.as_ref())) {
+                return Sent::Conflict;
+            }
+        }
+        let finding = self.memory.setbacks.failed(write, &error, redactor, Instant::now());
+        warn!(action = write.action.name(), object = %target, parent = %self.key, plugin = write.plugin, error = finding.reason.message, "write failed");
+        Sent::Failed
+    }
+
+    fn log(&self, write: &Write, after: Option<&Object>) {
+        let diff = || match (write.action, after) {
+            // The whole of a new or deleted object would only repeat its manifest.
+            (Action::Delete | Action::Evict | Action::Recreate, _) | (_, None) => String::new(),
+            (Action::Create, Some(after)) => {
+                Diff::new(serde_json::Value::Null, after.value(), &self.planner.redactor).to_line()
+            }
+            (_, Some(after)) => Diff::new(write.before_value(), after.value(), &self.planner.redactor).to_line(),
+        };
+        let reason = write.reason.as_ref().map(tracing::field::display);
+        info!(action = write.action.name(), object = %write.target, parent = %self.key, plugin = write.plugin, reason, diff = diff(), "wrote");
+    }
+
+    async fn report(&mut self, plan: &mut Plan, parent: &Arc<Object>) -> Sent {
+        let (name, problem) = (&self.controller.name, status::summary(&plan.findings));
+        let write = plan.owns_status.then(|| status::write(plan, name, parent, self.world.now())).flatten();
+        let mut is_news = !plan.owns_status;
+        if let Some(write) = write {
+            let sent = match self.memory.setbacks.check(&write, Instant::now()) {
+                None => self.send(&write).await,
+                Some(_) => Sent::Failed,
+            };
+            if sent == Sent::Conflict {
+                return sent;
+            }
+            is_news = true;
+            if let Some(Held::For(delay, _)) = self.memory.setbacks.check(&write, Instant::now()) {
+                plan.recheck_within(Some(delay));
+            }
+        }
+
+        let is_stalled = status::is_stalled(&plan.findings);
+        let problem = problem.filter(|_| {
+            is_stalled
+                || plan.remaining.is_some()
+                || (!plan.owns_status && plan.findings.iter().any(|finding| finding.is_error))
+        });
+        if self.memory.reported.as_deref() != problem.as_ref() {
+            self.memory.reported = problem.clone().map(Box::new);
+            if let Some(reason) = problem {
+                self.announce(plan, &reason);
+                if is_news {
+                    let event = Event {
+                        about: parent,
+                        is_warning: is_stalled,
+                        reason,
+                        plugin: name,
+                        is_once: !plan.owns_status,
+                    };
+                    self.controller.host.writer.event(event).await;
+                }
+            }
+        }
+        Sent::Done
+    }
+
+    fn announce(&self, plan: &Plan, Reason { code, message }: &Reason) {
+        let (object, plugin) = (self.key, &self.controller.name);
+        match &plan.remaining {
+            Some((remaining, breakdown)) => {
+                let breakdown = breakdown.as_deref().map(|text| crate::model::printable(text, 1024));
+                info!(%object, plugin, reason = code, remaining, breakdown, "deletion blocked");
+            }
+            None => warn!(%object, plugin, reason = code, error = message, "stalled"),
+        }
+    }
+}
+
+/// The writes that a person would want to find in the parent's Events.
+fn noteworthy(write: &Write) -> Option<Reason> {
+    let (code, what) = match write.action {
+        Action::Adopt => ("Adopted", "adopted"),
+        Action::Recreate => ("Recreating", "deleted, to be created again"),
+        Action::Delete => ("Deleted", "deleted"),
+        Action::Release => ("Released", "left in place, and no longer managed"),
+        Action::Evict => ("Evicted", "evicted"),
+        _ => return None,
+    };
+    let why = write.reason.as_ref().map(|reason| format!(": {}", reason.message)).unwrap_or_default();
+    Some(Reason::new(code, format!("{} {what}{why}", write.target)))
+}

@@ -1,0 +1,133 @@
+//! Takes a controller's hold finalizer off an object once no parent's inventory names it.
+//!
+//! It starts from the held objects, so it also finds one whose last holder went while the host was down.
+
+use super::Host;
+use super::queue::{Key, Queue, Requeue, backoff};
+use crate::cluster::{Reader, Subscription, Watch};
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError, inventory::Inventory, names, selector};
+use crate::planner::{Action, Write, record};
+use crate::plugins::{Controlled, Plugin, Seat, Verb};
+use std::collections::{BTreeSet, HashMap};
+use std::{sync::Arc, time::Duration};
+use tokio_util::task::AbortOnDropHandle;
+
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+
+/// Stops the sweeper when it is dropped.
+pub type Handle = AbortOnDropHandle<()>;
+
+/// For one controller and one held kind.
+pub struct Sweeper {
+    host: Arc<Host>,
+    plugin: Arc<Plugin>,
+    queue: Arc<Queue>,
+    held: Vec<Arc<Watch>>,
+    holders: Vec<Arc<Watch>>,
+}
+
+impl Sweeper {
+    pub fn start(host: &Arc<Host>, seat: &Seat) -> Vec<Handle> {
+        let Some(plugin) = seat.plugin.as_ref().ok().filter(|_| !seat.controllers.is_empty()) else {
+            return Vec::new();
+        };
+        let grants = plugin.grants.0.iter().filter(|grant| grant.verbs.contains(&Verb::Hold));
+        let kinds: BTreeSet<_> = grants
+            .flat_map(|grant| {
+                grant.api_groups.iter().flat_map(|group| grant.kinds.iter().map(move |kind| (group, kind)))
+            })
+            .collect();
+        let start = |(group, kind): (&String, &String)| {
+            tokio::spawn(Self::run(host.clone(), plugin.clone(), group.clone(), kind.clone()))
+        };
+        kinds.into_iter().map(start).map(AbortOnDropHandle::new).collect()
+    }
+
+    async fn run(host: Arc<Host>, plugin: Arc<Plugin>, group: String, kind: String) {
+        let kind = loop {
+            match host.cache.api.any_version(&group, &kind).await {
+                Ok(kind) => break kind,
+                Err(_) => tokio::time::sleep(Duration::from_secs(2)).await,
+            }
+        };
+        let held = host.cache.watch_served(&kind, &selector::parse(names::TRACKED_SELECTOR).expect("it is a constant"));
+        let watch = |controlled: &Controlled| host.cache.watch_served(&controlled.kind, &controlled.selector());
+        let holders = plugin.manifest.controllers.iter().flat_map(watch).collect();
+        let sweeper = Self { host, plugin, queue: Arc::default(), held, holders };
+        let _following: Vec<_> = sweeper.held.iter().map(|watch| watch.follow(sweeper.queue.clone())).collect();
+
+        let mut memories: HashMap<Key, (Box<[Subscription]>, u32)> = HashMap::new();
+        loop {
+            let key = sweeper.queue.next().await;
+            let reader = Reader::new(
+                sweeper.host.cache.clone(),
+                Arc::new(Requeue { queue: sweeper.queue.clone(), key: key.clone() }),
+            );
+            let swept = sweeper.sweep(&key, &reader).await;
+            let failures = memories.remove(&key).map_or(0, |(_, failures)| failures);
+            let subscriptions = reader.take_subscriptions();
+            if let Err(error) = &swept {
+                tracing::debug!(object = %key, plugin = sweeper.plugin.name, %error, "the hold stays for now");
+            }
+            if swept.is_err() || !subscriptions.is_empty() {
+                memories.insert(key.clone(), (subscriptions, if swept.is_err() { failures + 1 } else { 0 }));
+            }
+            sweeper.queue.done(key, &[], swept.is_err().then(|| backoff(failures, LONGEST_RETRY)));
+        }
+    }
+
+    async fn sweep(&self, target: &ObjectRef, reader: &Reader) -> anyhow::Result<()> {
+        let (name, finalizer) = (&self.plugin.name, names::hold_finalizer(&self.plugin.name));
+        let Some(held) = self.held.iter().find_map(|watch| watch.store.get(target)) else { return Ok(()) };
+        let Some(patch) = record::finalizer_patch(&held, &finalizer, false, false) else { return Ok(()) };
+        if target.namespace.is_none() && !self.host.cache.namespaces.is_empty() {
+            return Ok(());
+        }
+        // One holder is enough, and only a change to that one calls for another look.
+        for watch in &self.holders {
+            watch.ready().await.ok();
+            let mentioning =
+                watch.store.list(None, None).into_iter().filter(|parent| parent.json().contains(&target.name));
+            for holder in mentioning.map(|parent| parent.unpack()).filter(|parent| self.holds(parent, target)) {
+                if reader.get(&holder.reference).await?.is_some_and(|holder| self.holds(&holder, target)) {
+                    return Ok(());
+                }
+            }
+        }
+
+        anyhow::ensure!(self.host.writer.may_write(), "this host is not the leader");
+        let _no_new_holds = self.host.holds.write().await;
+        for controlled in &self.plugin.manifest.controllers {
+            anyhow::ensure!(!self.is_held_by_any(&controlled.kind, target).await?, "the API server still has a holder");
+        }
+        let after =
+            self.host.writer.write(&Write::patch(Action::Unhold, &held, patch, names::recorder(name), name)).await;
+        let after = after.inspect_err(
+            |error| tracing::warn!(action = "unhold", object = %target, plugin = name, %error, "write failed"),
+        )?;
+        after.inspect(|after| self.host.cache.learn(after));
+        tracing::info!(action = "unhold", object = %target, plugin = name, diff = format!("-metadata.finalizers: {finalizer}"), "wrote");
+        Ok(())
+    }
+
+    /// Asks the API server.
+    async fn is_held_by_any(&self, kind: &Kind, target: &ObjectRef) -> Result<bool, ReadError> {
+        let may_be_elsewhere = self.host.cache.namespaces.is_empty() && self.may_hold_from(None, target);
+        let query = Query::all(kind, target.namespace().filter(|_| !may_be_elsewhere));
+        match self.host.cache.api.list(&query).await {
+            Err(ReadError::NotInstalled) => Ok(false),
+            parents => Ok(parents?.iter().any(|parent| self.holds(parent, target))),
+        }
+    }
+
+    /// An inventory that cannot be read may name the object, and one beyond its grants does not count.
+    fn holds(&self, parent: &Object, target: &ObjectRef) -> bool {
+        let names_it = Inventory::of(parent, &self.plugin.name)
+            .map_or(true, |stored| stored.is_some_and(|stored| stored.holds.contains(target)));
+        names_it && self.may_hold_from(parent.reference.namespace(), target)
+    }
+
+    fn may_hold_from(&self, home: Option<&str>, target: &ObjectRef) -> bool {
+        self.plugin.grants.check(Verb::Hold, &target.kind, target.namespace(), home).is_ok()
+    }
+}

@@ -1,0 +1,117 @@
+//! The live cluster, as one reconcile sees it.
+
+use super::Host;
+use crate::cluster::{Reader, Wake};
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use crate::planner::{Found, Traits, World};
+use crate::plugins::Grants;
+use crate::sandbox::wit;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use tokio::sync::OwnedSemaphorePermit;
+
+pub struct LiveWorld {
+    host: Arc<Host>,
+    pub reader: Reader,
+    /// What the API server itself has said during this reconcile. It goes before the cache.
+    answers: Mutex<HashMap<ObjectRef, Option<Arc<Object>>>>,
+    /// Every read goes to the API server.
+    is_direct: AtomicBool,
+    worker: Mutex<Option<OwnedSemaphorePermit>>,
+}
+
+impl LiveWorld {
+    pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: OwnedSemaphorePermit) -> Arc<Self> {
+        let (reader, worker) = (Reader::new(host.cache.clone(), wake), Mutex::new(Some(worker)));
+        Arc::new(Self { host: host.clone(), reader, answers: Mutex::default(), is_direct: false.into(), worker })
+    }
+
+    /// False if reads were direct already.
+    pub fn go_direct(&self) -> bool {
+        let is_new = !self.is_direct.swap(true, Ordering::Relaxed);
+        if is_new {
+            self.answers.lock().clear();
+        }
+        is_new
+    }
+
+    fn is_direct(&self) -> bool {
+        self.is_direct.load(Ordering::Relaxed)
+    }
+
+    pub fn answer(&self, target: &ObjectRef) -> Option<Option<Arc<Object>>> {
+        let answers = self.answers.lock();
+        answers
+            .get(target)
+            .filter(|answer| answer.as_ref().is_none_or(|object| object.reference.kind == target.kind))
+            .cloned()
+    }
+
+    pub fn note(&self, target: &ObjectRef, answer: Option<Arc<Object>>) {
+        self.answers.lock().insert(target.clone(), answer);
+    }
+
+    pub async fn refresh(&self, target: &ObjectRef, account: Option<&str>) -> Found {
+        let found = self.host.cache.refresh(target, account).await?;
+        self.note(target, found.clone());
+        Ok(found)
+    }
+
+    /// The cache is read in any case, because that is what subscribes.
+    async fn freshest(&self, target: &ObjectRef, cached: Found) -> Found {
+        match self.answer(target) {
+            Some(answer) => Ok(answer),
+            None if self.is_direct() => self.refresh(target, None).await,
+            None => cached,
+        }
+    }
+}
+
+#[async_trait]
+impl World for LiveWorld {
+    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
+        match self.reader.traits(kind).await {
+            Err(_) if self.is_direct() => Ok(self.host.cache.api.resource(kind).await?.traits),
+            traits => traits,
+        }
+    }
+
+    async fn get(&self, target: &ObjectRef) -> Found {
+        self.freshest(target, self.reader.get(target).await).await
+    }
+
+    async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
+        let cached = self.reader.list(query).await;
+        if self.is_direct() { self.host.cache.api.list(query).await } else { cached }
+    }
+
+    async fn child(&self, target: &ObjectRef) -> Found {
+        self.freshest(target, self.reader.child(target).await).await
+    }
+
+    async fn confirm(&self, target: &ObjectRef, account: Option<&str>) -> Found {
+        match self.answer(target) {
+            Some(answer) => Ok(answer),
+            None => self.refresh(target, account).await,
+        }
+    }
+
+    async fn send(&self, request: wit::Request, grants: &Grants) -> Result<wit::Response, wit::HttpError> {
+        self.host.http.send(request, grants, || self.host.writer.may_write()).await
+    }
+
+    fn is_preview(&self) -> bool {
+        !self.host.writer.may_write()
+    }
+
+    fn is_cluster_wide(&self) -> bool {
+        self.host.cache.namespaces.is_empty()
+    }
+
+    fn step_aside(&self) {
+        self.worker.lock().take();
+    }
+}

@@ -1,0 +1,25 @@
+//! What every other module shares: objects, references, the stored formats and the limits. No I/O.
+
+pub mod diff;
+pub mod inventory;
+pub mod limits;
+pub mod manifests;
+pub mod names;
+mod object;
+mod query;
+mod reason;
+mod reference;
+pub mod secrets;
+pub mod selector;
+
+pub use object::{Manager, Object, Packed};
+pub use query::{FieldMatch, Query, ReadError};
+pub use reason::{Reason, printable};
+pub use reference::{Kind, ObjectRef};
+
+use sha2::{Digest, Sha256};
+
+/// The SHA-256 of some bytes, in hex.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,72 @@
+//! Every label, annotation, finalizer and field manager that the host stores or obeys. They are permanent.
+
+pub const GROUP: &str = "trimtab.dev";
+pub const API_VERSION: &str = "trimtab.dev/v1alpha1";
+
+/// On every child, so that one watch a kind sees them all and nothing else.
+pub const MANAGED_LABEL: &str = "trimtab.dev/managed";
+pub const MANAGED_SELECTOR: &str = "trimtab.dev/managed=true";
+/// On an object that carries a finalizer of ours, where no other watch is sure to find it again.
+pub const TRACKED_LABEL: &str = "trimtab.dev/tracked";
+pub const TRACKED_SELECTOR: &str = "trimtab.dev/tracked=true";
+
+pub const OWNER: &str = "trimtab.dev/owner";
+pub const RELEASED_BY: &str = "trimtab.dev/released-by";
+pub const APPLIED: &str = "trimtab.dev/applied";
+pub const CHUNK_OF: &str = "trimtab.dev/chunk-of";
+
+pub const WAVE: &str = "trimtab.dev/wave";
+pub const ADOPT: &str = "trimtab.dev/adopt";
+pub const CREATE_ONLY: &str = "trimtab.dev/create-only";
+pub const RECREATE: &str = "trimtab.dev/recreate";
+pub const ON_REMOVE: &str = "trimtab.dev/on-remove";
+pub const PAUSED: &str = "trimtab.dev/paused";
+pub const ALLOW_EMPTY: &str = "trimtab.dev/allow-empty";
+
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub const INVENTORY_PREFIX: &str = "inventory.trimtab.dev/";
+pub const FINALIZER_PREFIX: &str = "trimtab.dev/";
+pub const HOLD_PREFIX: &str = "hold.trimtab.dev/";
+pub const APPLIER_PREFIX: &str = "trimtab/";
+/// Takes over the fields of a released child.
+pub const RELEASED_MANAGER: &str = "trimtab-released";
+
+pub fn inventory(controller: &str) -> String {
+    format!("{INVENTORY_PREFIX}{controller}")
+}
+
+pub fn finalizer(controller: &str) -> String {
+    format!("{FINALIZER_PREFIX}{controller}")
+}
+
+pub fn hold_finalizer(controller: &str) -> String {
+    format!("{HOLD_PREFIX}{controller}")
+}
+
+pub fn is_our_finalizer(finalizer: &str) -> bool {
+    finalizer.starts_with(FINALIZER_PREFIX) || finalizer.starts_with(HOLD_PREFIX)
+}
+
+/// The field manager that applies children.
+pub fn applier(controller: &str) -> String {
+    format!("{APPLIER_PREFIX}{controller}")
+}
+
+/// The field manager of steps and other patches to children. Its entry is dropped at the next apply.
+pub fn stepper(controller: &str) -> String {
+    format!("trimtab-step/{controller}")
+}
+
+/// The field manager on parents and held objects.
+pub fn recorder(controller: &str) -> String {
+    format!("trimtab-parent/{controller}")
+}
+
+/// Whether a name is valid for a namespace or a plugin, and so as the last part of a finalizer or an annotation.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}

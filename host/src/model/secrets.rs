@@ -1,0 +1,117 @@
+//! Keeps the values of Secrets out of everything that people read.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use serde_json::Value;
+use std::collections::{BTreeSet, HashMap};
+
+const MASK: &str = "***";
+/// A shorter value is likelier to be a word of the message than a leak.
+const SHORTEST: usize = 6;
+
+/// The Secret values that one reconcile has met, for scrubbing text that a plugin or the API server wrote.
+#[derive(Default)]
+pub struct Redactor {
+    values: Mutex<BTreeSet<String>>,
+}
+
+impl Redactor {
+    /// Remembers the values of every Secret in an object, such as a Secret itself or a Bundle with one inside.
+    pub fn learn(&self, json: &str) {
+        if !json.contains(r#""Secret""#) {
+            return;
+        }
+        let mut object = serde_json::from_str(json).unwrap_or_default();
+        let mut values = self.values.lock();
+        for_each_secret_value(&mut object, &mut |value| {
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let decoded = BASE64_STANDARD.decode(&text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            // Text that quotes a value has it escaped.
+            let quoted = decoded.as_deref().unwrap_or(&text).escape_debug().to_string();
+            let spellings = [Some(BASE64_STANDARD.encode(&text)), decoded, Some(quoted), Some(text)];
+            values.extend(
+                spellings.iter().flatten().map(|text| text.trim().to_owned()).filter(|text| text.len() >= SHORTEST),
+            );
+        });
+    }
+
+    pub fn finds(&self, text: &str) -> bool {
+        self.values.lock().iter().any(|value| text.contains(value))
+    }
+
+    pub fn scrub(&self, text: &str) -> String {
+        // Backwards, so that a value is masked before another that is its prefix.
+        let values = self.values.lock();
+        values
+            .iter()
+            .rev()
+            .filter(|value| text.contains(*value))
+            .fold(text.into(), |text, value| text.replace(value, MASK))
+    }
+
+    pub fn scrub_value(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.scrub(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.scrub_value(field)),
+            _ => {}
+        }
+    }
+}
+
+/// Replaces Secret values with numbered masks. Equal values get equal masks, so a change still shows.
+#[derive(Default)]
+pub struct Masks(HashMap<String, usize>);
+
+impl Masks {
+    pub fn apply(&mut self, object: &mut Value) {
+        self.apply_as(object, |number| format!("{MASK} ({number})"));
+    }
+
+    pub fn apply_as(&mut self, object: &mut Value, mask: impl Fn(usize) -> String) {
+        drop_last_applied(object);
+        for_each_secret_value(object, &mut |value| {
+            let next = self.0.len() + 1;
+            *value = mask(*self.0.entry(value.to_string()).or_insert(next)).into();
+        });
+    }
+}
+
+/// kubectl keeps a copy of the whole object there.
+fn drop_last_applied(object: &mut Value) {
+    if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.remove(super::names::LAST_APPLIED);
+    }
+}
+
+fn for_each_secret_value(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    if value["kind"] == "Secret" {
+        drop_last_applied(value);
+        for field in ["data", "stringData"] {
+            match value.get_mut(field) {
+                Some(Value::Object(data)) => data.values_mut().for_each(&mut *visit),
+                Some(Value::Null) | None => {}
+                Some(misshapen) => visit(misshapen),
+            }
+        }
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_secret_value(item, visit)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| for_each_secret_value(field, visit)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_value_is_scrubbed_in_either_encoding_wherever_its_secret_was() {
+        let redactor = Redactor::default();
+        redactor.learn(&json!({"resources": [{"kind": "Secret", "stringData": {"a": "hunter22"}}]}).to_string());
+        redactor.learn(&json!({"kind": "Secret", "data": {"b": "c3dvcmRmaXNoCg=="}}).to_string());
+        assert_eq!(redactor.scrub("hunter22 aHVudGVyMjI= swordfish c3dvcmRmaXNoCg== fine"), "*** *** *** *** fine");
+    }
+}

@@ -1,0 +1,238 @@
+//! Whether an apply would change an object, found without asking the API server.
+//!
+//! Values cannot simply be compared, because the server defaults and rewrites them. But whoever changes a field takes
+//! it out of our managedFields entry. So a field is in order if we still own it and the stored hash says that we last
+//! applied this same intent, or else if it has the very value that we want. And we must own nothing that the intent
+//! has dropped.
+
+use super::{intent::is_shallow, managers};
+use crate::model::{Object, names};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drift {
+    None,
+    /// Someone changed the object.
+    Edited,
+    /// The intent has changed.
+    Outdated,
+}
+
+pub fn check(intent: &Value, live: &Object, applier: &str) -> Drift {
+    let (merge, _) = run(intent, live, applier, false);
+    match merge {
+        Merge { changed: false, .. } => Drift::None,
+        Merge { same_shallow: true, same_deep: true, .. } => Drift::Edited,
+        _ => Drift::Outdated,
+    }
+}
+
+/// The live object as the apply would leave it, but for defaults.
+pub fn predict(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> Value {
+    run(intent, live, applier, is_adopting).1
+}
+
+fn run(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> (Merge, Value) {
+    fn halves(hash: Option<&str>) -> Option<(&str, &str)> {
+        hash?.split_once('-')
+    }
+    let hashes =
+        halves(intent["metadata"]["annotations"][names::APPLIED].as_str()).zip(halves(live.annotation(names::APPLIED)));
+    let mut merge = Merge {
+        same_shallow: hashes.is_some_and(|(new, old)| new.0 == old.0),
+        same_deep: hashes.is_some_and(|(new, old)| new.1 == old.1),
+        is_untracked: live.managers().is_empty(),
+        is_built_in: live.reference.kind.is_built_in(),
+        changed: false,
+    };
+    // Without managedFields only the hash can tell that the intent has dropped something.
+    merge.changed = merge.is_untracked && hashes.is_some() && !merge.same_deep;
+    let (ours, others) = managers::split(live, applier, is_adopting);
+    let mut object = live.value();
+    let owners = Owners { ours: &ours, others: others.iter().collect() };
+    merge.value(intent, &mut object, &owners, 0);
+    (merge, object)
+}
+
+/// The nodes of the managers' field sets at one place in the object. Ours is null where we own nothing.
+struct Owners<'a> {
+    ours: &'a Value,
+    others: Vec<&'a Value>,
+}
+
+impl<'a> Owners<'a> {
+    fn at(&self, key: &str) -> Self {
+        Self { ours: &self.ours[key], others: self.others.iter().filter_map(|node| node.get(key)).collect() }
+    }
+
+    /// Our node's keys with this prefix: `f:` for fields, `k:` for keyed items and `v:` for items of a set.
+    fn members(&self, prefix: &'static str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        let keys = self.ours.as_object().into_iter().flat_map(Map::keys);
+        keys.filter_map(move |key| Some((&**key, key.strip_prefix(prefix)?)))
+    }
+}
+
+/// Whether a node owns its value as a whole.
+fn is_leaf(node: &Value) -> bool {
+    node.as_object().is_some_and(|members| members.keys().all(|key| key == "."))
+}
+
+/// Applies an intent to a copy of the live object.
+struct Merge {
+    same_shallow: bool,
+    same_deep: bool,
+    /// The object has no managedFields, as in a file that `kubectl get` wrote.
+    is_untracked: bool,
+    /// Built-in kinds do not store empty lists.
+    is_built_in: bool,
+    changed: bool,
+}
+
+impl Merge {
+    fn value(&mut self, wanted: &Value, live: &mut Value, owners: &Owners, depth: usize) {
+        let is_same_intent = if is_shallow(depth, wanted) { self.same_shallow } else { self.same_deep };
+        let is_ours = is_leaf(owners.ours);
+        let is_theirs = owners.ours.is_null() && owners.others.iter().any(|node| is_leaf(node));
+        let is_in_order = match (wanted, &mut *live) {
+            // A map whose last field was taken from us looks just like one that we own whole.
+            (Value::Object(_), live) if is_ours && is_same_intent => is_within(wanted, live),
+            _ if is_ours && is_same_intent => true,
+            (_, Value::Null) if is_empty(wanted) => {
+                !owners.ours.is_null()
+                    || wanted.is_null()
+                    || (self.is_built_in && (wanted.is_array() || self.is_untracked))
+            }
+            (Value::Object(fields), Value::Object(present)) if !is_theirs && !is_ours => {
+                return self.fields(fields, present, owners, depth);
+            }
+            (Value::Array(items), Value::Array(present)) if !owners.ours.is_null() && !is_ours => {
+                return self.items(items, present, owners, depth);
+            }
+            (Value::Array(items), Value::Array(present)) if self.is_untracked && items.len() == present.len() => {
+                return items
+                    .iter()
+                    .zip(present)
+                    .for_each(|(item, present)| self.value(item, present, owners, depth + 1));
+            }
+            // Nothing, added to others' keyed items.
+            (Value::Array(items), Value::Array(_))
+                if items.is_empty() && !is_theirs && !is_ours && !self.is_untracked =>
+            {
+                true
+            }
+            (wanted, live) => wanted == live,
+        };
+        if !is_in_order {
+            self.changed = true;
+            *live = wanted.clone();
+        }
+    }
+
+    fn fields(&mut self, wanted: &Map<String, Value>, live: &mut Map<String, Value>, owners: &Owners, depth: usize) {
+        for (key, value) in wanted {
+            // The hash alone is no reason to write.
+            if key == names::APPLIED && depth == 2 {
+                continue;
+            }
+            let owners = owners.at(&["f:", key].concat());
+            if let Some(present) = live.get_mut(key) {
+                self.value(value, present, &owners, depth + 1);
+                continue;
+            }
+            let mut absent = Value::Null;
+            self.value(value, &mut absent, &owners, depth + 1);
+            live.extend((!absent.is_null()).then(|| (key.clone(), absent)));
+        }
+        for (member, key) in owners.members("f:").filter(|(_, key)| !wanted.contains_key(*key)) {
+            let owners = owners.at(member);
+            match live.get_mut(key) {
+                // Others may have fields of their own in there.
+                Some(Value::Object(present)) if !is_leaf(owners.ours) => {
+                    self.fields(&Map::new(), present, &owners, depth + 1);
+                    if present.is_empty() {
+                        live.remove(key);
+                    }
+                }
+                Some(_) => {
+                    self.changed = true;
+                    live.remove(key);
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// A list whose items are owned one by one.
+    fn items(&mut self, wanted: &[Value], live: &mut Vec<Value>, owners: &Owners, depth: usize) {
+        let members = owners.members("k:").chain(owners.members("v:"));
+        let mut keys: Vec<(&str, Value)> =
+            members.map(|(member, key)| (member, serde_json::from_str(key).unwrap_or_default())).collect();
+        let sample = keys.first().map(|(_, key)| key.clone()).unwrap_or_default();
+        let mut places = Vec::new();
+        for item in wanted {
+            // An item that leaves part of its key to a default must not take the key of one that spells it out.
+            let is_spelt_out = |key: &Value| wanted.iter().any(|other| has_key(other, key));
+            let exact = keys.iter().position(|(_, key)| has_key(item, key));
+            let found =
+                exact.or_else(|| keys.iter().position(|(_, key)| may_default_to(item, key) && !is_spelt_out(key)));
+            let owned = found.map(|index| keys.swap_remove(index));
+            let place = owned.as_ref().and_then(|(_, key)| live.iter().position(|present| has_key(present, key)));
+            if let (Some((member, _)), Some(place)) = (owned, place) {
+                self.value(item, &mut live[place], &owners.at(member), depth + 1);
+                places.push(place);
+                continue;
+            }
+            self.changed = true;
+            let place =
+                live.iter().position(|present| has_key(present, &key_like(item, &sample))).unwrap_or(live.len());
+            live.resize(live.len().max(place + 1), Value::Null);
+            json_patch::merge(&mut live[place], item);
+            places.push(place);
+        }
+        if !places.is_sorted() {
+            self.changed = true;
+            let items: Vec<Value> = places.iter().map(|&place| live[place].clone()).collect();
+            places.sort_unstable();
+            places.into_iter().zip(items).for_each(|(place, item)| live[place] = item);
+        }
+        let count = live.len();
+        live.retain(|present| !keys.iter().any(|(_, dropped)| has_key(present, dropped)));
+        self.changed |= live.len() < count;
+    }
+}
+
+fn has_key(item: &Value, key: &Value) -> bool {
+    key.as_object().map_or(item == key, |fields| fields.iter().all(|(name, value)| item[name] == *value))
+}
+
+fn may_default_to(item: &Value, key: &Value) -> bool {
+    key.as_object()
+        .is_some_and(|fields| fields.iter().all(|(name, value)| item[name].is_null() || item[name] == *value))
+}
+
+/// An item's key, with the same fields as another key of its list.
+fn key_like(item: &Value, sample: &Value) -> Value {
+    let Some(fields) = sample.as_object() else { return item.clone() };
+    fields.keys().filter_map(|name| Some((name.clone(), item.get(name)?.clone()))).collect()
+}
+
+/// The API server does not store these in most fields.
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => value.is_null() || *value == "" || *value == false || *value == 0,
+    }
+}
+
+/// Whether `whole` has everything in `part`, and perhaps defaults besides.
+fn is_within(part: &Value, whole: &Value) -> bool {
+    match (part, whole) {
+        (_, Value::Null) if is_empty(part) => true,
+        (Value::Object(fields), Value::Object(_)) => fields.iter().all(|(key, value)| is_within(value, &whole[key])),
+        (Value::Array(items), Value::Array(others)) => {
+            items.len() == others.len() && items.iter().zip(others).all(|(item, other)| is_within(item, other))
+        }
+        _ => part == whole,
+    }
+}

@@ -1,0 +1,71 @@
+//! Rewrites managedFields, which decide what an apply may later remove.
+
+use crate::model::{Manager, Object, names};
+use serde_json::{Value, json};
+
+/// Programs that install whole objects. Adoption takes over their fields, so that one dropped later goes.
+/// What others set, such as `kubectl label` or an autoscaler, stays theirs.
+const INSTALLERS: &[&str] = &[
+    "argocd-controller",
+    "before-first-apply",
+    "helm",
+    "helm-controller",
+    "kubectl",
+    "kubectl-client-side-apply",
+    "kubectl-create",
+    "kubectl-last-applied",
+    "kubectl-replace",
+    "kustomize-controller",
+    names::RELEASED_MANAGER,
+];
+
+fn is_taken_over(manager: &Manager, applier: &str, is_adopting: bool) -> bool {
+    let is_installer = INSTALLERS.contains(&&*manager.name) || manager.name.starts_with(names::APPLIER_PREFIX);
+    manager.subresource.is_none() && (*manager.name == *applier || (is_adopting && is_installer))
+}
+
+/// The fields that count as the applier's in its next apply, and each other manager's.
+pub fn split(live: &Object, applier: &str, is_adopting: bool) -> (Value, Vec<Value>) {
+    let (mut ours, mut others) = (Value::Null, Vec::new());
+    for manager in live.managers().iter().filter(|manager| manager.subresource.as_deref() != Some("status")) {
+        match (is_taken_over(manager, applier, is_adopting), &mut ours) {
+            (false, _) => others.push(manager.fields()),
+            (true, Value::Null) => ours = manager.fields(),
+            // A field set has no nulls and no lists, so merging is union.
+            (true, ours) => json_patch::merge(ours, &manager.fields()),
+        }
+    }
+    (ours, others)
+}
+
+/// The managedFields to set before an apply, if they have to change.
+pub fn before_apply(live: &Object, controller: &str, is_adopting: bool) -> Option<Value> {
+    let (applier, stepper) = (names::applier(controller), names::stepper(controller));
+    // A step's entry would keep a field in place after the intent has dropped it.
+    let goes = |manager: &Manager| *manager.name == *stepper || is_taken_over(manager, &applier, is_adopting);
+    if !live.managers().iter().any(|manager| goes(manager) && *manager.name != *applier) {
+        return None;
+    }
+    let fields = match split(live, &applier, is_adopting).0 {
+        Value::Null => json!({}),
+        fields => fields,
+    };
+    let ours = json!({
+        "manager": applier, "operation": "Apply", "apiVersion": live.reference.kind.api_version,
+        "fieldsType": "FieldsV1", "fieldsV1": fields,
+    });
+    Some(live.managers().iter().filter(|manager| !goes(manager)).map(Manager::to_value).chain([ours]).collect())
+}
+
+/// The managedFields of a released child: its fields stay on record for whoever adopts it next.
+pub fn released(live: &Object, controller: &str) -> Value {
+    let applier = names::applier(controller);
+    let rename = |manager: &Manager| {
+        let mut entry = manager.to_value();
+        if *manager.name == *applier {
+            entry["manager"] = names::RELEASED_MANAGER.into();
+        }
+        entry
+    };
+    live.managers().iter().map(rename).collect()
+}

@@ -1,0 +1,125 @@
+//! Whose an object is, by the marks on the object itself.
+
+use super::managers;
+use crate::model::{Kind, Object, ObjectRef, names};
+use serde_json::{Value, json};
+use std::fmt;
+
+/// A parent under one controller. It is stored on each child as `CONTROLLER UID APIVERSION KIND [NAMESPACE/]NAME`.
+#[derive(Clone, Debug)]
+pub struct Owner {
+    pub controller: String,
+    pub uid: String,
+    pub parent: ObjectRef,
+}
+
+pub enum Claim {
+    Ours,
+    /// This parent let go of it earlier, and may take it back.
+    Released,
+    Free,
+    /// Marked by another parent, which may no longer exist.
+    Marked(Owner),
+    /// It has a controller reference to something else: its kind and name.
+    Controlled(String),
+}
+
+impl Owner {
+    pub fn new(controller: &str, parent: &Object) -> Self {
+        Self { controller: controller.into(), uid: parent.meta.uid.clone(), parent: parent.reference.clone() }
+    }
+
+    pub fn of(child: &Object) -> Option<Self> {
+        Self::parse(child.annotation(names::OWNER)?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let [controller, uid, api_version, kind, path] = text.splitn(5, ' ').collect::<Vec<_>>().try_into().ok()?;
+        let (namespace, name) = path.split_once('/').map_or((None, path), |(namespace, name)| (Some(namespace), name));
+        let parent = Kind::new(api_version, kind).named(namespace, name);
+        parent.check().ok().map(|()| Self { controller: controller.into(), uid: uid.into(), parent })
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.controller == other.controller
+    }
+
+    pub fn claim(&self, live: &Object, is_in_inventory: bool) -> Claim {
+        let mark = Self::of(live);
+        if mark.as_ref().is_some_and(|mark| mark.is(self)) {
+            return Claim::Ours;
+        }
+        let controller = live.meta.owner_references.iter().find(|owner| owner.controller == Some(true));
+        if let Some(other) = controller.filter(|owner| owner.uid != self.uid) {
+            return Claim::Controlled(format!("{} {}", other.kind, other.name));
+        }
+        if let Some(mark) = mark {
+            return Claim::Marked(mark);
+        }
+        // `kubectl replace` drops the marks, but not the record of who applied the fields.
+        let applier = names::applier(&self.controller);
+        if (is_in_inventory || controller.is_some()) && live.managers().iter().any(|manager| *manager.name == *applier)
+        {
+            return Claim::Ours;
+        }
+        match live.annotation(names::RELEASED_BY).and_then(Self::parse) {
+            Some(earlier) if earlier.is(self) => Claim::Released,
+            _ => Claim::Free,
+        }
+    }
+
+    pub fn owns(&self, live: &Object) -> bool {
+        matches!(self.claim(live, true), Claim::Ours)
+    }
+
+    /// An ownerReference cannot point into another namespace, nor from a cluster-scoped object into any.
+    pub fn can_attach(&self, child: &ObjectRef) -> bool {
+        self.parent.namespace.is_none() || self.parent.namespace == child.namespace
+    }
+
+    pub fn is_attached(&self, child: &Object) -> bool {
+        child.meta.owner_references.iter().any(|owner| owner.uid == self.uid)
+    }
+
+    pub fn reference(&self) -> Value {
+        json!({
+            "apiVersion": self.parent.kind.api_version, "kind": self.parent.kind.name, "name": self.parent.name,
+            "uid": self.uid, "controller": true, "blockOwnerDeletion": true,
+        })
+    }
+
+    /// A patch that sets the marks of a child whose other fields are left alone.
+    pub fn marking(&self, live: &Object, is_detached: bool) -> Value {
+        let mut patch = json!({"metadata": {
+            "labels": {names::MANAGED_LABEL: "true"},
+            "annotations": {names::OWNER: self.to_string(), names::RELEASED_BY: null},
+        }});
+        if self.is_attached(live) == is_detached {
+            let mut references = self.others_references(live);
+            references.extend((!is_detached).then(|| self.reference()));
+            patch["metadata"]["ownerReferences"] = references.into();
+        }
+        patch
+    }
+
+    /// A patch that takes the marks off a child, and leaves it running.
+    pub fn releasing(&self, live: &Object) -> Value {
+        json!({"metadata": {
+            "labels": {names::MANAGED_LABEL: null},
+            "annotations": {names::OWNER: null, names::APPLIED: null, names::RELEASED_BY: self.to_string()},
+            "ownerReferences": self.others_references(live),
+            "managedFields": managers::released(live, &self.controller),
+        }})
+    }
+
+    fn others_references(&self, live: &Object) -> Vec<Value> {
+        live.meta.owner_references.iter().filter(|owner| owner.uid != self.uid).map(|owner| json!(owner)).collect()
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Kind { api_version, name } = &self.parent.kind;
+        write!(f, "{} {} {api_version} {name} {}", self.controller, self.uid, self.parent.path())
+    }
+}

@@ -1,0 +1,94 @@
+//! The parent's status: the controller's fields, and conditions as kstatus reads them.
+
+use super::{Action, Finding, Plan, Write, intent::drop_nulls};
+use crate::model::{Object, Reason, names};
+use serde_json::{Map, Value, json};
+use std::sync::Arc;
+
+/// What matters most among the findings, and how many more there are. None if there are none.
+pub fn summary(findings: &[Finding]) -> Option<Reason> {
+    const SHOWN: usize = 3;
+    let is_stalled = is_stalled(findings);
+    let worst: Vec<&Finding> = findings.iter().filter(|finding| finding.is_stalled == is_stalled).collect();
+    let mut message = worst.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join("; ");
+    if worst.len() > SHOWN {
+        message += &format!("; and {} more", worst.len() - SHOWN);
+    }
+    Some(Reason { code: worst.first()?.reason.code.clone(), message })
+}
+
+pub fn is_stalled(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.is_stalled)
+}
+
+/// The write that brings the status up to date, if it is not.
+pub fn write(plan: &Plan, controller: &str, parent: &Arc<Object>, now: jiff::Timestamp) -> Option<Write> {
+    let manager = names::recorder(controller);
+    let stored = parent.status();
+    let mut status = stored.as_object().cloned().unwrap_or_default();
+    let mut fields = plan.status.clone().unwrap_or_default();
+    drop_nulls(&mut fields);
+    if let Some(fields) = fields.as_object() {
+        let ours = parent.managers().iter().find(|entry| *entry.name == *manager && entry.subresource.is_some());
+        let ours = ours.map(|entry| entry.fields()).unwrap_or_default();
+        status.retain(|key, _| ours["f:status"].get(format!("f:{key}")).is_none());
+        status.extend(fields.clone());
+    }
+
+    let mut conditions = stored["conditions"].as_array().cloned().unwrap_or_default();
+    let from_plugin =
+        fields["conditions"].as_array().into_iter().flatten().filter(|condition| condition["type"].is_string());
+    let own = own_conditions(&plan.findings, parent);
+    let from_plugin = from_plugin.filter(|condition| own.iter().all(|own| own["type"] != condition["type"]));
+    for condition in own.iter().chain(from_plugin) {
+        set_condition(&mut conditions, condition.clone(), now);
+    }
+    status.insert("conditions".into(), conditions.into());
+    status.extend(parent.meta.generation.map(|generation| ("observedGeneration".into(), generation.into())));
+
+    let status = Value::Object(status);
+    (status != stored).then(|| {
+        Write::patch(Action::Status, parent, json!({"status": patch_between(&stored, status)}), manager, controller)
+    })
+}
+
+fn own_conditions(findings: &[Finding], parent: &Object) -> [Value; 3] {
+    let problem = summary(findings);
+    let (is_ready, is_stalled) = (problem.is_none(), is_stalled(findings));
+    let reason = problem.unwrap_or_else(|| Reason::new("Ready", "everything is as desired"));
+    let is_reconciling = !is_ready && !is_stalled && reason.code != "Paused";
+    [("Ready", is_ready), ("Reconciling", is_reconciling), ("Stalled", is_stalled)].map(|(kind, holds)| {
+        let message = if holds || kind == "Ready" { &*reason.message } else { "" };
+        let mut condition = condition(kind, holds, &reason.code, message);
+        condition.as_object_mut().into_iter().for_each(|fields| {
+            fields.extend(parent.meta.generation.map(|generation| ("observedGeneration".into(), generation.into())))
+        });
+        condition
+    })
+}
+
+pub fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Value {
+    json!({"type": kind, "status": if holds { "True" } else { "False" }, "reason": reason, "message": message})
+}
+
+/// Replaces the condition of the same type, and keeps its time unless the status changes.
+pub fn set_condition(conditions: &mut Vec<Value>, mut condition: Value, now: jiff::Timestamp) {
+    let place = conditions.iter().position(|other| other["type"] == condition["type"]);
+    let unchanged = place.map(|place| &conditions[place]).filter(|earlier| earlier["status"] == condition["status"]);
+    condition["lastTransitionTime"] =
+        unchanged.map_or_else(|| format!("{now:.0}").into(), |earlier| earlier["lastTransitionTime"].clone());
+    match place {
+        Some(place) => conditions[place] = condition,
+        None => conditions.push(condition),
+    }
+}
+
+/// The merge patch that turns one value into another.
+pub fn patch_between(from: &Value, to: Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (from, &to) else { return to };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    Value::Object(Map::from_iter(
+        removed.chain(changed.map(|(key, value)| (key.clone(), patch_between(&from[key], value.clone())))),
+    ))
+}

@@ -1,0 +1,70 @@
+//! What the planner needs from outside.
+
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use crate::plugins::{Grants, Plugin};
+use crate::sandbox::{Fault, wit};
+use async_trait::async_trait;
+use std::{sync::Arc, time::Duration};
+
+pub type Found = Result<Option<Arc<Object>>, ReadError>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    pub is_namespaced: bool,
+    pub has_status: bool,
+}
+
+/// One finished call to a plugin.
+pub struct CallReport<'a> {
+    pub plugin: &'a Arc<Plugin>,
+    pub role: &'static str,
+    pub took: Duration,
+    pub fault: Option<&'a Fault>,
+    /// The plugin itself said that it could not decide.
+    pub failed: bool,
+}
+
+/// A cluster, or a picture of one. The defaults suit a preview, which changes nothing and is repeatable.
+#[async_trait]
+pub trait World: Send + Sync {
+    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError>;
+
+    async fn get(&self, target: &ObjectRef) -> Found;
+
+    /// Sorted by namespace and name.
+    async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError>;
+
+    /// As `get`, but it may miss an object that lacks the label of managed children.
+    async fn child(&self, target: &ObjectRef) -> Found {
+        self.get(target).await
+    }
+
+    /// The API server's own answer, to the host or to an account, where a cache could be behind.
+    async fn confirm(&self, target: &ObjectRef, _account: Option<&str>) -> Found {
+        self.get(target).await
+    }
+
+    /// The first URL is known to be granted. Redirects are for the world to check.
+    async fn send(&self, _request: wit::Request, _grants: &Grants) -> Result<wit::Response, wit::HttpError> {
+        Err(wit::HttpError::Denied("a preview sends no requests".into()))
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::now()
+    }
+
+    /// Whether random bytes are seeded, and plugins' logs are of passing interest.
+    fn is_preview(&self) -> bool {
+        true
+    }
+
+    /// Whether this host sees the parents of every namespace.
+    fn is_cluster_wide(&self) -> bool {
+        true
+    }
+
+    /// A plugin has turned slow, and this reconcile should stop holding up others.
+    fn step_aside(&self) {}
+
+    fn report(&self, _call: CallReport<'_>) {}
+}

@@ -1,0 +1,30 @@
+//! The standard plugins, built into the binary.
+
+use super::{Origin, Plugin, Seat, Spec};
+use crate::sandbox::Sandbox;
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FILES.files().filter_map(|file| file.path().to_str()?.strip_suffix(".wasm"))
+}
+
+pub fn wasm(name: &str) -> Result<&'static [u8]> {
+    let known = || names().collect::<Vec<_>>().join(", ");
+    let file = FILES.get_file(format!("{name}.wasm"));
+    Ok(file.with_context(|| format!("no bundled plugin is named {name:?}; there are {}", known()))?.contents())
+}
+
+pub async fn load(sandbox: &Sandbox) -> Result<Vec<Seat>> {
+    let load = async |name: &str| {
+        let plugin = Plugin::load(sandbox, name, wasm(name)?, &Spec::default()).await;
+        anyhow::Ok(Seat::taken(
+            plugin.with_context(|| format!("bundled plugin {name}"))?,
+            Origin::Bundled,
+            jiff::Timestamp::MIN,
+        ))
+    };
+    futures::future::try_join_all(names().map(load)).await
+}

@@ -1,0 +1,216 @@
+//! Plugins from a folder: `NAME.wasm`, `NAME.yaml`, or both.
+//!
+//! The folder is polled, which also works where files arrive by a swapped symlink, as in a mounted ConfigMap.
+
+use super::{Origin, Plugin, Seat, Source, Spec, bundled};
+use crate::model::{limits, manifests, printable, sha256};
+use crate::sandbox::{Sandbox, cache_dir};
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, stream::FuturesUnordered};
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{fs, sync::Arc, time::Duration};
+use tracing::{error, info, warn};
+
+const POLL: Duration = Duration::from_millis(250);
+
+/// The files of one name, each with what changes when it is written.
+type Files = BTreeMap<PathBuf, Stamp>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    modified: jiff::Timestamp,
+    changed: (i64, i64),
+}
+
+pub struct Folder {
+    dir: PathBuf,
+    /// A copy of each plugin's last files that loaded, so that a broken file does no harm after a restart either.
+    last_good: PathBuf,
+    sandbox: Arc<Sandbox>,
+    tried: BTreeMap<String, Files>,
+    seats: BTreeMap<String, Seat>,
+}
+
+impl Folder {
+    pub async fn open(dir: &Path, sandbox: Arc<Sandbox>, bundled: &[Seat]) -> Result<Self> {
+        let tried = scan(dir).with_context(|| format!("cannot read the plugin folder {}", dir.display()))?;
+        let key = sha256(std::path::absolute(dir)?.as_os_str().as_encoded_bytes());
+        let last_good = cache_dir("last-good")?.join(&key[..32]);
+        let mut folder = Self { dir: dir.into(), last_good, sandbox, tried: tried.clone(), seats: BTreeMap::new() };
+        let mut copies = scan(&folder.last_good).unwrap_or_default();
+        for (name, files) in &tried {
+            let copy = copies.remove(name);
+            let loaded = load(&folder.sandbox, name, files).await;
+            let Err(why) = folder.accept(name, loaded) else { continue };
+            if let Some(copy) = copy
+                && let Ok((seat, _)) = load(&folder.sandbox, name, &copy).await
+            {
+                warn!(plugin = name, "running the last version that loaded");
+                folder.seats.insert(name.clone(), seat);
+            } else if let Some(standard) = bundled.iter().find(|seat| seat.name == *name) {
+                // Falling back to the bundled plugin would apply a policy that the operator meant to replace.
+                folder
+                    .seats
+                    .insert(name.clone(), Seat { origin: Origin::Configured, plugin: Err(why), ..standard.clone() });
+            }
+        }
+        copies.keys().for_each(|name| folder.forget_copy(name));
+        Ok(folder)
+    }
+
+    pub fn seats(&self) -> Vec<Seat> {
+        self.seats.values().cloned().collect()
+    }
+
+    /// Reports every change, for ever. A plugin that is slow to compile does not hold up the others.
+    pub async fn watch(mut self, changed: impl Fn(Vec<Seat>)) {
+        let mut poll = tokio::time::interval(POLL);
+        poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut loading = FuturesUnordered::new();
+        let mut previous = self.tried.clone();
+        loop {
+            tokio::select! {
+                _ = poll.tick() => {
+                    // A folder that cannot be read is not an empty one.
+                    let Ok(current) = scan(&self.dir) else { continue };
+                    // Files count once they have stood still for a poll, so that a save in two steps is one change.
+                    let is_still = |name: &String| current.get(name) == previous.get(name);
+                    let gone: Vec<_> = self.tried.keys().filter(|name| is_still(name) && !current.contains_key(*name)).cloned().collect();
+                    if gone.iter().filter(|name| self.unload(name)).count() > 0 {
+                        changed(self.seats());
+                    }
+                    for (name, files) in current.iter().filter(|(name, _)| is_still(name)) {
+                        if self.tried.insert(name.clone(), files.clone()).as_ref() != Some(files) {
+                            let (sandbox, name, files) = (self.sandbox.clone(), name.clone(), files.clone());
+                            loading.push(async move { (load(&sandbox, &name, &files).await, name, files) });
+                        }
+                    }
+                    previous = current;
+                }
+                Some((loaded, name, files)) = loading.next() => {
+                    if self.tried.get(&name) == Some(&files) && self.accept(&name, loaded).is_ok() {
+                        changed(self.seats());
+                    }
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self, name: &str, loaded: Result<(Seat, Contents)>) -> Result<(), String> {
+        let (mut seat, contents) = loaded.map_err(|error| {
+            let why = printable(&format!("{error:#}"), limits::MESSAGE_BYTES);
+            error!(plugin = %printable(name, 100), error = %why, "plugin refused");
+            why
+        })?;
+        seat.since = self.seats.get(name).map_or(seat.since, |earlier| earlier.since);
+        info!(plugin = name, digest = seat.plugin.as_ref().map_or("", |plugin| &plugin.digest), "plugin loaded");
+        self.seats.insert(name.into(), seat);
+        self.forget_copy(name);
+        let copy = |(extension, bytes): (&str, &Option<Vec<u8>>)| {
+            fs::create_dir_all(&self.last_good)?;
+            bytes.iter().try_for_each(|bytes| fs::write(self.last_good.join(format!("{name}.{extension}")), bytes))
+        };
+        if let Err(error) = [("yaml", &contents.yaml), ("wasm", &contents.wasm)].into_iter().try_for_each(copy) {
+            warn!(plugin = name, %error, "cannot keep a copy of the plugin");
+        }
+        Ok(())
+    }
+
+    fn unload(&mut self, name: &str) -> bool {
+        self.tried.remove(name);
+        self.forget_copy(name);
+        self.seats.remove(name).inspect(|_| info!(plugin = name, "plugin unloaded")).is_some()
+    }
+
+    fn forget_copy(&self, name: &str) {
+        for extension in ["wasm", "yaml"] {
+            fs::remove_file(self.last_good.join(format!("{name}.{extension}"))).ok();
+        }
+    }
+}
+
+/// Loads one plugin as the folder would, from its `.wasm` or `.yaml` file and the other one beside it.
+pub async fn load_file(sandbox: &Sandbox, path: &Path) -> Result<Seat> {
+    let load = async {
+        let mut files = Files::from([(path.into(), stamp(path)?)]);
+        let beside: &[&str] = if is_yaml(path) { &["wasm"] } else { &["yaml", "yml"] };
+        let beside = beside.iter().map(|extension| path.with_extension(extension));
+        files.extend(beside.filter_map(|path| stamp(&path).ok().map(|stamp| (path, stamp))));
+        anyhow::Ok(load(sandbox, &name_of(path).context("it has no name")?, &files).await?.0)
+    };
+    load.await.with_context(|| format!("plugin {}", path.display()))
+}
+
+/// Reads a component, but no more of it than it takes to see that it is too large.
+pub fn read_wasm(path: &Path) -> Result<Vec<u8>> {
+    let mut wasm = Vec::new();
+    let read = fs::File::open(path).and_then(|file| file.take(limits::PLUGIN_BYTES as u64 + 1).read_to_end(&mut wasm));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(wasm)
+}
+
+/// Cargo writes `my_plugin.wasm` for the crate `my-plugin`.
+pub fn name_of(path: &Path) -> Option<String> {
+    Some(path.file_stem()?.to_string_lossy().replace('_', "-"))
+}
+
+#[derive(Default)]
+struct Contents {
+    wasm: Option<Vec<u8>>,
+    yaml: Option<Vec<u8>>,
+}
+
+async fn load(sandbox: &Sandbox, name: &str, files: &Files) -> Result<(Seat, Contents)> {
+    let (mut contents, mut spec) = (Contents::default(), Spec::default());
+    for path in files.keys() {
+        let earlier = if is_yaml(path) {
+            let yaml = manifests::read(fs::File::open(path)?)?;
+            // Saving a file empties it first, and no settings at all would mean no scope.
+            ensure!(!yaml.is_empty(), "{} is empty; write {{}} for no settings", path.display());
+            spec = manifests::parse_one(&yaml).with_context(|| path.display().to_string())?;
+            contents.yaml.replace(yaml)
+        } else {
+            contents.wasm.replace(read_wasm(path)?)
+        };
+        ensure!(earlier.is_none(), "{} is the second such file for this name", path.display());
+    }
+    let (wasm, origin) = match (&contents.wasm, &spec.source) {
+        (Some(wasm), None) => (&**wasm, Origin::Loaded),
+        (Some(_), Some(_)) => anyhow::bail!("it has both a source and a file {name}.wasm"),
+        (None, Some(Source::Bundled(other))) if other != name => (bundled::wasm(other)?, Origin::Loaded),
+        (None, _) => (bundled::wasm(name).with_context(|| format!("there is no {name}.wasm"))?, Origin::Configured),
+    };
+    let since = files.values().map(|stamp| stamp.modified).min().unwrap_or_default();
+    let plugin = Plugin::load(sandbox, name, wasm, &spec).await?;
+    Ok((Seat::taken(plugin, origin, since), contents))
+}
+
+fn scan(dir: &Path) -> Result<BTreeMap<String, Files>> {
+    let mut found: BTreeMap<String, Files> = BTreeMap::new();
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        let is_plugin_file = is_yaml(&path) || path.extension().is_some_and(|extension| extension == "wasm");
+        if let Some(name) = name_of(&path).filter(|name| is_plugin_file && !name.starts_with('.'))
+            && let Ok(stamp) = stamp(&path)
+        {
+            found.entry(name).or_default().insert(path, stamp);
+        }
+    }
+    Ok(found)
+}
+
+fn is_yaml(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
+fn stamp(path: &Path) -> Result<Stamp> {
+    let metadata = fs::metadata(path)?;
+    ensure!(metadata.is_file(), "it is not a file");
+    let changed = (metadata.ctime(), metadata.ctime_nsec());
+    Ok(Stamp { inode: metadata.ino(), size: metadata.len(), modified: metadata.modified()?.try_into()?, changed })
+}

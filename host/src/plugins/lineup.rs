@@ -1,0 +1,141 @@
+//! The plugins at one moment, and the order in which they get an object.
+
+use super::{Controlled, Plugin, Scope, manifest::Served};
+use crate::model::Kind;
+use std::{cmp::Reverse, sync::Arc};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Bundled,
+    /// A bundled plugin under its own name, with the operator's settings.
+    Configured,
+    Loaded,
+}
+
+/// A name with its claims. The claims stand even while the plugin cannot run, so that its kinds wait for it.
+#[derive(Clone)]
+pub struct Seat {
+    pub name: String,
+    pub origin: Origin,
+    /// The older of two equal claims wins.
+    pub since: jiff::Timestamp,
+    pub policies: Vec<Served>,
+    pub controllers: Vec<Controlled>,
+    pub scope: Scope,
+    /// The error says why it is unavailable.
+    pub plugin: Result<Arc<Plugin>, String>,
+}
+
+impl Seat {
+    pub fn taken(plugin: Plugin, origin: Origin, since: jiff::Timestamp) -> Self {
+        Self {
+            name: plugin.name.clone(),
+            origin,
+            since,
+            policies: plugin.manifest.policies.clone(),
+            controllers: plugin.manifest.controllers.clone(),
+            scope: plugin.scope.clone(),
+            plugin: Ok(Arc::new(plugin)),
+        }
+    }
+
+    fn rank(&self) -> (bool, Origin) {
+        (!self.scope.is_everything(), self.origin)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Lineup {
+    /// Strongest claim first.
+    seats: Vec<Seat>,
+}
+
+impl Lineup {
+    /// Of seats with one name, the last counts. A bundled policy stays for whatever its replacement leaves unclaimed.
+    pub fn new(seats: impl IntoIterator<Item = Seat>) -> Self {
+        let mut kept: Vec<Seat> = Vec::new();
+        for seat in seats {
+            kept.retain(|earlier| earlier.name != seat.name || earlier.origin == Origin::Bundled);
+            kept.iter_mut().filter(|earlier| earlier.name == seat.name).for_each(|earlier| earlier.controllers.clear());
+            kept.push(seat);
+        }
+        kept.sort_by(|a, b| (Reverse(a.rank()), a.since, &a.name).cmp(&(Reverse(b.rank()), b.since, &b.name)));
+        Self { seats: kept }
+    }
+
+    pub fn seats(&self) -> &[Seat] {
+        &self.seats
+    }
+
+    /// The policies that claim a kind, strongest first. The first whose scope matches a child serves it.
+    pub fn policies(&self, kind: &Kind) -> impl Iterator<Item = &Seat> {
+        let claiming = move |claims: fn(&Served, &Kind) -> bool| {
+            self.seats.iter().filter(move |seat| seat.policies.iter().any(|served| claims(served, kind)))
+        };
+        claiming(|served, kind| kind.is(&served.group, &served.kind))
+            .chain(claiming(|served, kind| served.kind == "*" && (served.group == "*" || served.group == kind.group())))
+    }
+
+    /// The controllers of a kind, oldest first. The first that wants to and whose scope matches writes the status.
+    pub fn controllers(&self, kind: &Kind) -> Vec<(&Seat, &Controlled)> {
+        let mut found: Vec<_> =
+            self.all_controllers().filter(|(_, controlled)| controlled.kind.is(kind.group(), &kind.name)).collect();
+        found.sort_by_key(|(seat, _)| (seat.since, &seat.name));
+        found
+    }
+
+    pub fn all_controllers(&self) -> impl Iterator<Item = (&Seat, &Controlled)> {
+        self.seats.iter().flat_map(|seat| seat.controllers.iter().map(move |controlled| (seat, controlled)))
+    }
+
+    /// Each plugin that an older one with an equal claim keeps from a kind, and a message that says so.
+    pub fn conflicts(&self) -> Vec<(&str, String)> {
+        let mut conflicts = Vec::new();
+        for (index, seat) in self.seats.iter().enumerate() {
+            let equals =
+                self.seats[..index].iter().filter(|older| older.rank() == seat.rank() && older.scope == seat.scope);
+            for older in equals {
+                let shared = seat.policies.iter().filter(|served| older.policies.contains(served));
+                conflicts.extend(shared.map(|served| {
+                    (&*seat.name, format!("the older plugin {} stays the policy for {}", older.name, served.kind))
+                }));
+            }
+        }
+        conflicts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seat(name: &str, origin: Origin, since: i64, group: &str, kind: &str) -> Seat {
+        Seat {
+            name: name.into(),
+            origin,
+            since: jiff::Timestamp::from_second(since).unwrap(),
+            policies: vec![Served { group: group.into(), kind: kind.into() }],
+            controllers: Vec::new(),
+            scope: Scope::default(),
+            plugin: Err("unavailable".into()),
+        }
+    }
+
+    #[test]
+    fn scoped_beats_unscoped_beats_bundled_beats_generic_and_a_tie_goes_to_the_older() {
+        let mut scoped = seat("scoped", Origin::Loaded, 9, "apps", "Deployment");
+        scoped.scope.objects = crate::model::selector::parse("team=a").unwrap();
+        let lineup = Lineup::new([
+            seat("generic", Origin::Bundled, 0, "*", "*"),
+            seat("bundled", Origin::Bundled, 0, "apps", "Deployment"),
+            seat("newer", Origin::Loaded, 2, "apps", "Deployment"),
+            seat("older", Origin::Loaded, 1, "apps", "Deployment"),
+            seat("other", Origin::Loaded, 1, "", "Service"),
+            scoped,
+        ]);
+        let kind = Kind::new("apps/v1", "Deployment");
+        let order: Vec<_> = lineup.policies(&kind).map(|seat| &seat.name).collect();
+        assert_eq!(order, ["scoped", "older", "newer", "bundled", "generic"]);
+        assert_eq!(lineup.conflicts(), [("newer", "the older plugin older stays the policy for Deployment".into())]);
+    }
+}

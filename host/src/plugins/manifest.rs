@@ -1,0 +1,96 @@
+//! What a plugin says about itself.
+
+use super::{Grant, spec::LimitsSpec};
+use crate::model::{Kind, manifests, selector};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kube::core::Selector;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Unknown fields are ignored, so that a plugin for a later host still loads.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Manifest {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub config_schema: Option<Value>,
+    /// YAML or JSON texts.
+    pub crds: Vec<String>,
+    pub policies: Vec<Served>,
+    pub controllers: Vec<Controlled>,
+    pub allow_empty: bool,
+    pub access: Vec<Grant>,
+    pub limits: LimitsSpec,
+}
+
+/// A kind that a policy serves, at any version. A kind of `*` is every kind that has no other policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Served {
+    #[serde(default)]
+    pub group: String,
+    pub kind: String,
+}
+
+/// A kind that a controller watches.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Controlled {
+    #[serde(flatten)]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub label_selector: String,
+    /// Whether the status is this controller's to write.
+    #[serde(default)]
+    pub status: bool,
+}
+
+impl Controlled {
+    pub fn selector(&self) -> Selector {
+        selector::parse(&self.label_selector).expect("it was checked when the manifest was read")
+    }
+}
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self> {
+        let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
+        parsed.map_err(|error| anyhow!("its manifest is not valid: {error}"))
+    }
+
+    /// For the final manifest. One made without a config may be incomplete.
+    pub fn check(&self) -> Result<()> {
+        for (index, controlled) in self.controllers.iter().enumerate() {
+            let Controlled { kind, label_selector, .. } = controlled;
+            kind.check()
+                .and(selector::parse(label_selector))
+                .map_err(|error| anyhow!("controllers[{index}]: {error}"))?;
+            let is_repeated = self.controllers[..index].iter().any(|other| other.kind.is(kind.group(), &kind.name));
+            ensure!(!is_repeated, "controllers[{index}]: {kind} is listed twice");
+        }
+        self.crds().map(drop)
+    }
+
+    pub fn check_config(&self, config: &Value) -> Result<()> {
+        let Some(schema) = &self.config_schema else {
+            ensure!(config.as_object().is_some_and(|config| config.is_empty()), "config: this plugin takes none");
+            return Ok(());
+        };
+        let validator =
+            jsonschema::validator_for(schema).map_err(|error| anyhow!("its config schema is not valid: {error}"))?;
+        if let Err(error) = validator.validate(config) {
+            bail!("config{}: {error}", error.instance_path().to_string().replace('/', "."));
+        }
+        Ok(())
+    }
+
+    pub fn crds(&self) -> Result<Vec<Value>> {
+        let mut crds = Vec::new();
+        for (index, text) in self.crds.iter().enumerate() {
+            crds.extend(manifests::parse(text.as_bytes()).with_context(|| format!("crds[{index}]"))?);
+        }
+        let is_crd =
+            |crd: &Value| crd["apiVersion"] == "apiextensions.k8s.io/v1" && crd["kind"] == "CustomResourceDefinition";
+        ensure!(crds.iter().all(is_crd), "crds: something there is not a CustomResourceDefinition");
+        Ok(crds)
+    }
+}

@@ -1,0 +1,102 @@
+//! A component together with its settings, ready to be called.
+
+use super::{Grants, Manifest, Scope, Spec};
+use crate::model::{ObjectRef, limits, names, printable};
+use crate::sandbox::{Call, Guest, Imports, Limits, Roles, Sandbox, wit};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::{Value, json};
+use std::{sync::Arc, time::Duration};
+
+/// A manifest says which limits the plugin needs, so it is made under generous ones.
+const DESCRIBE_LIMITS: Limits = Limits { memory: 256 * limits::MIB, timeout: Duration::from_secs(5) };
+
+pub struct Plugin {
+    /// The identity: finalizers, inventories and field managers are named after it.
+    pub name: String,
+    pub digest: String,
+    pub guest: Arc<dyn Guest>,
+    pub manifest: Manifest,
+    pub config: String,
+    pub grants: Grants,
+    pub limits: Limits,
+    pub scope: Scope,
+}
+
+impl Plugin {
+    pub async fn load(sandbox: &Sandbox, name: &str, wasm: &[u8], spec: &Spec) -> Result<Self> {
+        ensure!(names::is_dns_label(name), "its name must be at most 63 lowercase letters, digits and dashes");
+        let component = sandbox.load(wasm).await?;
+        let config = spec.config.clone().unwrap_or_else(|| json!({}));
+
+        let schema = describe(&*component, name, None).await?;
+        // A schema that requires nothing takes the empty config, and building a validator costs memory.
+        if spec.config.is_some() || schema.config_schema.as_ref().is_some_and(|schema| schema.get("required").is_some())
+        {
+            schema.check_config(&config)?;
+        }
+        let manifest = describe(&*component, name, Some(&config)).await?;
+        manifest.check().context("its manifest is not valid")?;
+        check_roles(&manifest, component.roles)?;
+
+        Ok(Self {
+            name: name.into(),
+            digest: component.digest.clone(),
+            config: config.to_string(),
+            grants: Grants::new(spec.grants.clone().unwrap_or_else(|| manifest.access.clone()))?,
+            limits: spec.limits.resolve(&manifest.limits)?,
+            scope: Scope::parse(spec.scope.as_ref())?,
+            manifest,
+            guest: component,
+        })
+    }
+
+    /// The manifest without a config, for a plugin that may not load without one.
+    pub async fn inspect(sandbox: &Sandbox, wasm: &[u8]) -> Result<(Manifest, Roles)> {
+        let component = sandbox.load(wasm).await?;
+        Ok((describe(&*component, "inspected", None).await?, component.roles))
+    }
+}
+
+fn check_roles(manifest: &Manifest, roles: Roles) -> Result<()> {
+    ensure!(roles.policy || manifest.policies.is_empty(), "its manifest lists policies, but it exports no policy");
+    ensure!(
+        roles.controller || manifest.controllers.is_empty(),
+        "its manifest lists controllers, but it exports no controller"
+    );
+    Ok(())
+}
+
+async fn describe(guest: &dyn Guest, name: &str, config: Option<&Value>) -> Result<Manifest> {
+    let config = config.map(Value::to_string);
+    let imports = Arc::new(Describing { name: name.into(), config: config.clone() });
+    let text = guest.manifest(Call { limits: DESCRIBE_LIMITS, imports }, config.as_deref()).await;
+    Manifest::parse(&text.map_err(|fault| anyhow!("asked for its manifest, it {fault}"))?)
+}
+
+struct Describing {
+    name: String,
+    config: Option<String>,
+}
+
+impl Imports for Describing {
+    fn config(&self) -> String {
+        self.config.clone().unwrap_or_else(|| "{}".into())
+    }
+
+    fn log(&self, level: wit::Level, message: &str, fields: &str) {
+        log_for(&self.name, None, level, message, fields);
+    }
+}
+
+/// Writes a plugin's line to the host's log.
+pub fn log_for(plugin: &str, object: Option<&ObjectRef>, level: wit::Level, message: &str, fields: &str) {
+    let object = object.map(tracing::field::display);
+    let message = printable(message, limits::LOG_LINE_BYTES);
+    let fields = (fields != "{}").then(|| tracing::field::display(printable(fields, limits::LOG_LINE_BYTES)));
+    match level {
+        wit::Level::Debug => tracing::debug!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        wit::Level::Info => tracing::info!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        wit::Level::Warn => tracing::warn!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        wit::Level::Error => tracing::error!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+    }
+}

@@ -1,0 +1,104 @@
+//! A cluster made of the objects in some files.
+
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use crate::planner::{Found, Traits, World, ownership::Owner};
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+/// Without a cluster to ask, these and the kinds of cluster-scoped CRDs in the files are the ones with no namespace.
+const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
+    ("", &["Namespace", "Node", "PersistentVolume"]),
+    ("admissionregistration.k8s.io", &["*"]),
+    ("apiextensions.k8s.io", &["*"]),
+    ("apiregistration.k8s.io", &["*"]),
+    ("certificates.k8s.io", &["CertificateSigningRequest", "ClusterTrustBundle"]),
+    ("flowcontrol.apiserver.k8s.io", &["*"]),
+    ("gateway.networking.k8s.io", &["GatewayClass"]),
+    ("networking.k8s.io", &["IPAddress", "IngressClass", "ServiceCIDR"]),
+    ("node.k8s.io", &["*"]),
+    ("rbac.authorization.k8s.io", &["ClusterRole", "ClusterRoleBinding"]),
+    ("resource.k8s.io", &["DeviceClass", "ResourceSlice"]),
+    ("scheduling.k8s.io", &["PriorityClass"]),
+    ("storage.k8s.io", &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"]),
+    ("trimtab.dev", &["Plugin"]),
+];
+
+pub struct FileWorld {
+    objects: BTreeMap<ObjectRef, Arc<Object>>,
+    cluster_scoped: BTreeSet<(String, String)>,
+    namespace: String,
+}
+
+impl FileWorld {
+    /// `namespace` is for objects that name none. CRDs are looked for in `sources`, at any depth.
+    pub fn new<'a>(namespace: &str, sources: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut cluster_scoped = BTreeSet::new();
+        sources.into_iter().for_each(|source| find_cluster_scoped(source, &mut cluster_scoped));
+        Self { objects: BTreeMap::new(), cluster_scoped, namespace: namespace.into() }
+    }
+
+    pub fn is_namespaced(&self, kind: &Kind) -> bool {
+        let lists = |(group, kinds): &(&str, &[&str])| {
+            *group == kind.group() && (*kinds == ["*"] || kinds.contains(&&*kind.name))
+        };
+        !CLUSTER_SCOPED.iter().any(lists) && !self.cluster_scoped.contains(&(kind.group().into(), kind.name.clone()))
+    }
+
+    /// An object as the API server would store it.
+    pub fn stored(&self, mut object: Value) -> Result<Arc<Object>> {
+        let mut target = ObjectRef::of(&object).map_err(anyhow::Error::msg)?;
+        target.namespace = self
+            .is_namespaced(&target.kind)
+            .then(|| target.namespace.clone().unwrap_or_else(|| self.namespace.clone()));
+        object["metadata"]["namespace"] = target.namespace.clone().into();
+        if target.kind.is("", "Secret") {
+            crate::planner::fold_string_data(&mut object).map_err(|error| anyhow::anyhow!("{target}: {error}"))?;
+        }
+        Object::from_value(&object).map_err(anyhow::Error::msg)
+    }
+
+    pub fn add(&mut self, object: Value) -> Result<()> {
+        let object = self.stored(object)?;
+        self.objects.insert(object.reference.clone(), object);
+        Ok(())
+    }
+
+    /// The UID by which the objects here know a parent.
+    pub fn uid_of(&self, parent: &ObjectRef) -> Option<String> {
+        self.objects
+            .values()
+            .filter_map(|object| Owner::of(object))
+            .find(|owner| owner.parent == *parent)
+            .map(|owner| owner.uid)
+    }
+}
+
+fn find_cluster_scoped(value: &Value, found: &mut BTreeSet<(String, String)>) {
+    if value["kind"] == "CustomResourceDefinition" && value["spec"]["scope"] == "Cluster" {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        found.insert((text(&value["spec"]["group"]), text(&value["spec"]["names"]["kind"])));
+    }
+    value["spec"]["resources"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|resource| find_cluster_scoped(resource, found));
+}
+
+#[async_trait]
+impl World for FileWorld {
+    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
+        Ok(Traits { is_namespaced: self.is_namespaced(kind), has_status: true })
+    }
+
+    async fn get(&self, target: &ObjectRef) -> Found {
+        Ok(self.objects.get(target).cloned())
+    }
+
+    async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
+        Ok(self.objects.values().filter(|object| query.picks(object)).cloned().collect())
+    }
+}

@@ -1,0 +1,200 @@
+//! Turns wasm into something to call, or says why it is no plugin.
+
+use super::call::{Lanes, State};
+use super::compile::{self, Compiler};
+use super::wit::exports::trimtab::plugin::{controller, describe, policy};
+use super::{Answer, Call, Fault, Guest, INTERFACE_VERSION, clock::Clock, wasi, wit};
+use crate::model::{limits, printable, sha256};
+use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use tokio::sync::Semaphore;
+use wasmtime::component::{HasSelf, Instance, InstancePre, Linker};
+use wasmtime::{Engine, PoolingAllocationConfig, Store};
+
+/// Calls under way at once. Each reserves 4 GiB of address space, which spares it bounds checks.
+const INSTANCES: u32 = 128;
+/// No plugin may take so many that others have to wait.
+const INSTANCES_PER_PLUGIN: usize = 16;
+
+pub struct Sandbox {
+    linker: Linker<State>,
+    compiler: Compiler,
+    lanes: Arc<Lanes>,
+    /// By digest, so that one component under several names is in memory once.
+    loaded: Mutex<HashMap<String, Weak<Component>>>,
+}
+
+pub struct Component {
+    pub digest: String,
+    pub roles: Roles,
+    pre: InstancePre<State>,
+    describe: describe::GuestIndices,
+    policy: Option<policy::GuestIndices>,
+    controller: Option<controller::GuestIndices>,
+    lanes: Arc<Lanes>,
+    /// Apart, because a controller's call may wait for a call to the same component's policy.
+    policy_slots: Semaphore,
+    controller_slots: Semaphore,
+}
+
+/// Which interfaces a component exports.
+#[derive(Clone, Copy, Debug)]
+pub struct Roles {
+    pub policy: bool,
+    pub controller: bool,
+}
+
+impl Sandbox {
+    pub fn new() -> Result<Self> {
+        let mut config = compile::config();
+        config.allocation_strategy(pool());
+        let engine =
+            Engine::new(&config).map_err(anyhow::Error::from).context("cannot reserve address space for plugins")?;
+        let mut linker = Linker::new(&engine);
+        wit::OperatorPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        wasi::add_to_linker(&mut linker)?;
+        let lanes = Arc::new(Lanes::new(Clock::start(&engine)?, INSTANCES as usize));
+        Ok(Self { linker, compiler: Compiler::new()?, lanes, loaded: Mutex::default() })
+    }
+
+    pub async fn load(&self, wasm: &[u8]) -> Result<Arc<Component>> {
+        check_header(wasm)?;
+        let hash = sha256(wasm);
+        if let Some(component) = self.loaded.lock().get(&hash).and_then(Weak::upgrade) {
+            return Ok(component);
+        }
+        let compiled = self.compiler.component(self.linker.engine(), wasm, &hash).await?;
+        let (pre, roles) = self.link(&compiled)?;
+        let component = Arc::new(Component {
+            digest: format!("sha256:{hash}"),
+            roles,
+            describe: describe::GuestIndices::new(&pre)?,
+            policy: roles.policy.then(|| policy::GuestIndices::new(&pre)).transpose()?,
+            controller: roles.controller.then(|| controller::GuestIndices::new(&pre)).transpose()?,
+            pre,
+            lanes: self.lanes.clone(),
+            policy_slots: Semaphore::new(INSTANCES_PER_PLUGIN),
+            controller_slots: Semaphore::new(INSTANCES_PER_PLUGIN),
+        });
+        let mut loaded = self.loaded.lock();
+        loaded.retain(|_, component| component.strong_count() > 0);
+        loaded.insert(hash, Arc::downgrade(&component));
+        Ok(component)
+    }
+
+    fn link(&self, compiled: &wasmtime::component::Component) -> Result<(InstancePre<State>, Roles)> {
+        let (engine, shape) = (self.linker.engine(), compiled.component_type());
+        let imports: Vec<&str> = shape.imports(engine).map(|(name, _)| name).collect();
+        let exports: Vec<&str> = shape.exports(engine).map(|(name, _)| name).collect();
+        for name in imports.iter().chain(&exports).filter(|name| name.starts_with("trimtab:plugin/")) {
+            let version = printable(name.split_once('@').map_or("none", |(_, version)| version), 40);
+            ensure!(
+                version == INTERFACE_VERSION,
+                "it is built for interface version {version}, and this host has {INTERFACE_VERSION}"
+            );
+        }
+        let has = |interface: &str| exports.contains(&&*format!("trimtab:plugin/{interface}@{INTERFACE_VERSION}"));
+        let roles = Roles { policy: has("policy"), controller: has("controller") };
+        ensure!(has("describe"), "it is not a Trimtab plugin: it does not export trimtab:plugin/describe");
+        ensure!(
+            roles.policy || roles.controller,
+            "it is not a Trimtab plugin: it exports neither policy nor controller"
+        );
+
+        let pre = if imports.iter().any(|name| name.starts_with("wasi:http/")) {
+            // JavaScript engines import this for `fetch`, whether or not the script uses it.
+            let mut linker = self.linker.clone();
+            linker.define_unknown_imports_as_traps(compiled)?;
+            linker.instantiate_pre(compiled)
+        } else {
+            self.linker.instantiate_pre(compiled)
+        };
+        Ok((pre.map_err(anyhow::Error::from).context("it imports something that this host does not have")?, roles))
+    }
+}
+
+fn check_header(wasm: &[u8]) -> Result<()> {
+    ensure!(
+        wasm.len() <= limits::PLUGIN_BYTES,
+        "it is over the limit of {} MiB for a plugin",
+        limits::PLUGIN_BYTES / limits::MIB
+    );
+    match wasm {
+        [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
+        [0, b'a', b's', b'm', _, _, 0, 0, ..] => bail!("it is a core WebAssembly module, not a component"),
+        _ => bail!("it is not WebAssembly"),
+    }
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(INSTANCES).total_memories(INSTANCES).total_stacks(INSTANCES);
+    pool.max_memories_per_component(1).max_memory_size(limits::MAX_MEMORY);
+    // An interpreter comes as dozens of core modules, with large tables.
+    pool.max_core_instances_per_component(256).total_core_instances(256 * INSTANCES);
+    pool.max_tables_per_component(8).total_tables(8 * INSTANCES).table_elements(100_000);
+    pool.max_component_instance_size(8 * limits::MIB).max_core_instance_size(8 * limits::MIB);
+    // Resetting a few pages in place is cheaper than faulting them in again for every call.
+    pool.linear_memory_keep_resident(256 * limits::KIB).table_keep_resident(16 * limits::KIB);
+    pool.pagemap_scan(wasmtime::Enabled::Auto);
+    pool
+}
+
+impl Component {
+    async fn call<T>(
+        &self,
+        slots: &Semaphore,
+        call: Call,
+        export: impl AsyncFnOnce(&mut Store<State>, Instance) -> wasmtime::Result<T>,
+    ) -> Result<T, Fault> {
+        let _slot = super::call::acquire(slots, &*call.imports).await;
+        self.lanes.run(&self.pre, call, export).await
+    }
+}
+
+fn missing(role: &str) -> Fault {
+    Fault::invalid(format!("it does not export {role}"))
+}
+
+#[async_trait]
+impl Guest for Component {
+    async fn manifest(&self, call: Call, config: Option<&str>) -> Result<String, Fault> {
+        self.call(&self.policy_slots, call, async |store, instance| {
+            // Loading checks the types, so a plugin built from an altered contract is refused here and not in use.
+            self.policy.as_ref().map(|policy| policy.load(&mut *store, &instance)).transpose()?;
+            self.controller.as_ref().map(|controller| controller.load(&mut *store, &instance)).transpose()?;
+            self.describe.load(&mut *store, &instance)?.call_manifest(store, config.map(String::from).as_ref()).await
+        })
+        .await
+    }
+
+    async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<wit::Outcome> {
+        let policy = self.policy.as_ref().ok_or_else(|| missing("policy"))?;
+        let (desired, live) = (desired.map(String::from), live.map(String::from));
+        self.call(&self.policy_slots, call, async |store, instance| {
+            policy.load(&mut *store, &instance)?.call_decide(store, desired.as_ref(), live.as_ref()).await
+        })
+        .await
+    }
+
+    async fn reconcile(&self, call: Call, object: &str) -> Answer<wit::Plan> {
+        let controller = self.controller.as_ref().ok_or_else(|| missing("controller"))?;
+        let object = object.to_owned();
+        self.call(&self.controller_slots, call, async |store, instance| {
+            controller.load(&mut *store, &instance)?.call_reconcile(store, &object).await
+        })
+        .await
+    }
+
+    async fn finalize(&self, call: Call, object: &str) -> Answer<wit::Teardown> {
+        let controller = self.controller.as_ref().ok_or_else(|| missing("controller"))?;
+        let object = object.to_owned();
+        self.call(&self.controller_slots, call, async |store, instance| {
+            controller.load(&mut *store, &instance)?.call_finalize(store, &object).await
+        })
+        .await
+    }
+}

@@ -1,0 +1,156 @@
+//! Runs plugins. This is the only module that knows wasmtime.
+//!
+//! ```text
+//! wasm ─▶ child process ─▶ compile cache ─▶ Component ─▶ a fresh Store and instance for each call
+//! ```
+
+mod call;
+mod clock;
+mod compile;
+mod component;
+mod imports;
+mod wasi;
+
+pub use compile::{cache_dir, compile_stdin};
+pub use component::{Roles, Sandbox};
+
+use crate::model::{limits, printable};
+use async_trait::async_trait;
+use std::{sync::Arc, time::Duration};
+
+/// The version of `wit/` that this host implements.
+pub const INTERFACE_VERSION: &str = "0.1.0";
+
+/// The types of the contract.
+pub mod wit {
+    wasmtime::component::bindgen!({
+        path: "../wit/0.1.0",
+        world: "operator-plugin",
+        imports: {
+            "trimtab:plugin/context.get": async | trappable,
+            "trimtab:plugin/context.list": async | trappable,
+            "trimtab:plugin/context.children": async | trappable,
+            "trimtab:plugin/context.holding": async | trappable,
+            "trimtab:plugin/context.parse-manifests": async | trappable,
+            "trimtab:plugin/http.send": async | trappable,
+            default: trappable,
+        },
+        exports: { default: async },
+    });
+
+    pub use exports::trimtab::plugin::controller::{Plan, Teardown};
+    pub use exports::trimtab::plugin::policy::{Decision, Outcome, Propagation, Step};
+    pub use trimtab::plugin::context::{Child, Level, Query, ReadError};
+    pub use trimtab::plugin::http::{Error as HttpError, Request, Response};
+    pub use trimtab::plugin::types::{Failure, Health, ObjectRef, Reason};
+}
+
+/// A plugin's own answer, or how it broke.
+pub type Answer<T> = Result<Result<T, wit::Failure>, Fault>;
+
+/// A plugin's exports.
+#[async_trait]
+pub trait Guest: Send + Sync {
+    async fn manifest(&self, call: Call, config: Option<&str>) -> Result<String, Fault>;
+    async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<wit::Outcome>;
+    async fn reconcile(&self, call: Call, object: &str) -> Answer<wit::Plan>;
+    async fn finalize(&self, call: Call, object: &str) -> Answer<wit::Teardown>;
+}
+
+/// What one call may use.
+pub struct Call {
+    pub limits: Limits,
+    pub imports: Arc<dyn Imports>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub memory: usize,
+    /// Time that the plugin runs. Waiting for the host does not count.
+    pub timeout: Duration,
+}
+
+/// What a plugin sees of the world in one call. The defaults suit a call that is about no object.
+#[async_trait]
+pub trait Imports: Send + Sync {
+    fn config(&self) -> String;
+    fn log(&self, level: wit::Level, message: &str, fields: &str);
+
+    fn memo(&self) -> Option<String> {
+        None
+    }
+
+    fn parent(&self) -> String {
+        "null".into()
+    }
+
+    fn managed_fields(&self) -> String {
+        "[]".into()
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        jiff::Timestamp::UNIX_EPOCH
+    }
+
+    /// None asks for real randomness.
+    fn seed(&self) -> Option<u64> {
+        Some(0)
+    }
+
+    /// The call has turned slow, and should stop holding up other work.
+    fn step_aside(&self) {}
+
+    /// The plugin is handed this object by other means than a read.
+    fn disclose(&self, _object: &str) {}
+
+    async fn get(&self, _target: wit::ObjectRef) -> Result<Option<String>, wit::ReadError> {
+        Err(wit::ReadError::Denied("a manifest cannot read the cluster".into()))
+    }
+
+    async fn list(&self, _query: wit::Query) -> Result<Vec<String>, wit::ReadError> {
+        Err(wit::ReadError::Denied("a manifest cannot read the cluster".into()))
+    }
+
+    async fn children(&self) -> Result<Vec<wit::Child>, wit::ReadError> {
+        Ok(Vec::new())
+    }
+
+    async fn holding(&self, _target: wit::ObjectRef) -> bool {
+        false
+    }
+
+    async fn send(&self, _request: wit::Request) -> Result<wit::Response, wit::HttpError> {
+        Err(wit::HttpError::Denied("a manifest cannot send requests".into()))
+    }
+}
+
+/// How a call broke. The text follows the plugin's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("ran past its time limit of {0:?}")]
+    Timeout(Duration),
+    #[error("ran out of memory at its limit of {} MiB", .0 / limits::MIB)]
+    Memory(usize),
+    #[error("went over the output limit of {} MiB", limits::OUTPUT_BYTES / limits::MIB)]
+    Output,
+    #[error("trapped: {0}")]
+    Trap(String),
+    #[error("returned invalid output: {0}")]
+    Invalid(String),
+}
+
+impl Fault {
+    pub fn invalid(what: impl AsRef<str>) -> Self {
+        Self::Invalid(printable(what.as_ref(), limits::MESSAGE_BYTES))
+    }
+
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Timeout(_) => "PluginTimeout",
+            Self::Memory(_) => "PluginOutOfMemory",
+            Self::Output => "PluginOutputTooLarge",
+            Self::Trap(_) => "PluginTrapped",
+            Self::Invalid(_) => "PluginOutputInvalid",
+        }
+    }
+}
