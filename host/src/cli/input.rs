@@ -1,10 +1,23 @@
-//! The `-f` flag.
+//! The `-f` and `--plugin` flags.
 
 use crate::model::{limits, manifests};
+use crate::plugins::{Lineup, bundled, folder};
+use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The bundled plugins, and those in some files.
+pub async fn load_lineup(paths: &[PathBuf]) -> Result<Arc<Lineup>> {
+    let sandbox = Sandbox::new()?;
+    let mut seats = bundled::load(&sandbox).await?;
+    for path in paths {
+        seats.push(folder::load_file(&sandbox, path).await?);
+    }
+    Ok(Arc::new(Lineup::new(seats)))
+}
 
 /// The manifests in files, in folders and, for `-`, on standard input. A folder's subfolders are not read.
 pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Value>> {

@@ -1,8 +1,10 @@
 //! The command line: one module a command.
 
 mod bundle;
+mod explain;
 mod input;
 mod plan;
+mod release;
 mod run;
 
 use anyhow::Result;
@@ -28,6 +30,8 @@ enum Command {
     Crds,
     Bundle(bundle::Args),
     Plan(plan::Args),
+    Explain(explain::Args),
+    Release(release::Args),
     /// The child process that compiles a plugin
     #[command(hide = true)]
     CompileStdin,
@@ -61,6 +65,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Crds => print(CRDS.join("---\n"))?,
         Command::Bundle(args) => bundle::run(args)?,
         Command::Plan(args) => return block_on(plan::run(args)),
+        Command::Explain(args) => block_on(explain::run(args))?,
+        Command::Release(args) => block_on(release::run(args))?,
         Command::CompileStdin => crate::sandbox::compile_stdin()?,
     }
     Ok(ExitCode::SUCCESS)

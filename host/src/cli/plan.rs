@@ -1,11 +1,10 @@
 //! `trimtab plan`.
 
-use super::{Format, input::read_manifests, print, print_json};
+use super::{Format, input::load_lineup, input::read_manifests, print, print_json};
 use crate::model::{Object, ObjectRef};
 use crate::planner::World;
-use crate::plugins::{Lineup, bundled, folder};
+use crate::plugins::Lineup;
 use crate::preview::{self, FileWorld};
-use crate::sandbox::Sandbox;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
@@ -36,12 +35,7 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (given, live) = (read_manifests(&args.files)?, read_manifests(&args.live)?);
     ensure!(!given.is_empty(), "there are no manifests in the input");
-    let sandbox = Sandbox::new()?;
-    let mut seats = bundled::load(&sandbox).await?;
-    for path in &args.plugins {
-        seats.push(folder::load_file(&sandbox, path).await?);
-    }
-    let lineup = Arc::new(Lineup::new(seats));
+    let lineup = load_lineup(&args.plugins).await?;
 
     let mut world = FileWorld::new(&args.namespace, given.iter().chain(&live));
     live.into_iter().try_for_each(|object| world.add(object))?;

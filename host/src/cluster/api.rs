@@ -14,6 +14,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
 const PAGE: &str = "250";
+pub const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Api {
     client: kube::Client,
@@ -34,6 +36,7 @@ pub struct ApiError {
 pub struct Call<'a> {
     pub method: Method,
     pub path: String,
+    pub accept: &'static str,
     /// The content type and the text.
     pub body: Option<(&'static str, String)>,
     /// The user to impersonate.
@@ -42,8 +45,18 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub fn get(path: String) -> Self {
-        Self { method: Method::GET, path, body: None, account: None }
+        Self { method: Method::GET, path, accept: JSON, body: None, account: None }
     }
+}
+
+/// What to list.
+#[derive(Clone, Copy)]
+pub struct Listing<'a> {
+    pub kind: &'a Kind,
+    pub namespace: Option<&'a str>,
+    /// Query parameters.
+    pub filter: &'a [(&'a str, &'a str)],
+    pub is_metadata_only: bool,
 }
 
 /// One page of a list.
@@ -83,7 +96,7 @@ impl Api {
 
     /// A successful response, with its body still to come.
     pub(super) async fn open(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
-        let mut request = Request::builder().method(call.method).uri(call.path).header("accept", "application/json");
+        let mut request = Request::builder().method(call.method).uri(call.path).header("accept", call.accept);
         if let Some(account) = call.account {
             request = request.header("impersonate-user", account);
         }
@@ -111,12 +124,25 @@ impl Api {
     }
 
     pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
-        let selector = query.selector.to_string();
+        let filter = [("labelSelector", &*query.selector.to_string())];
+        let listing = Listing {
+            kind: &query.kind,
+            namespace: query.namespace.as_deref(),
+            filter: &filter,
+            is_metadata_only: false,
+        };
+        self.list_all(listing, |object| query.picks(object)).await
+    }
+
+    pub(super) async fn list_all(
+        &self,
+        listing: Listing<'_>,
+        picks: impl Fn(&Object) -> bool,
+    ) -> Result<Vec<Arc<Object>>, ReadError> {
         let (mut found, mut next) = (Vec::new(), String::new());
         loop {
-            let page =
-                self.page(&query.kind, query.namespace.as_deref(), &[("labelSelector", &selector)], &next).await?;
-            found.extend(page.objects.into_iter().filter(|object| query.picks(object)));
+            let page = self.page(listing, &next).await?;
+            found.extend(page.objects.into_iter().filter(|object| picks(object)));
             if page.next.is_empty() {
                 found.sort_by(|a, b| a.reference.cmp(&b.reference));
                 return Ok(found);
@@ -125,13 +151,7 @@ impl Api {
         }
     }
 
-    pub(super) async fn page(
-        &self,
-        kind: &Kind,
-        namespace: Option<&str>,
-        filter: &[(&str, &str)],
-        next: &str,
-    ) -> Result<Page, ReadError> {
+    pub(super) async fn page(&self, listing: Listing<'_>, next: &str) -> Result<Page, ReadError> {
         #[derive(Deserialize)]
         struct List<'a> {
             metadata: ListMeta,
@@ -144,9 +164,10 @@ impl Api {
             resource_version: String,
             r#continue: String,
         }
+        let Listing { kind, namespace, filter, is_metadata_only } = listing;
         let path = self.resource(kind).await?.path(namespace, None);
-        let answer =
-            self.text(Call::get(with_query(path, &[filter, &[("limit", PAGE), ("continue", next)]].concat()))).await;
+        let call = Call::get(with_query(path, &[filter, &[("limit", PAGE), ("continue", next)]].concat()));
+        let answer = self.text(Call { accept: if is_metadata_only { METADATA } else { JSON }, ..call }).await;
         if matches!(answer, Err(ApiError { code: 404, .. })) {
             // The kind has gone since it was discovered. Only discovery can say that it is not installed.
             self.resources.write().remove(kind);

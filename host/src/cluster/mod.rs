@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 mod discovery;
+mod scan;
 mod store;
 mod watch;
 mod writer;

@@ -1,6 +1,6 @@
 //! Keeps one store in step with the API server: list in pages, watch, and list again after any failure.
 
-use super::api::{Api, ApiError, Call, with_query};
+use super::api::{Api, ApiError, Call, Listing, with_query};
 use super::store::{Listed, Store};
 use crate::model::{Kind, Object, ReadError};
 use futures::{StreamExt, TryStreamExt};
@@ -166,7 +166,13 @@ impl Task {
         let (mut listed, mut next) = (Listed::default(), String::new());
         loop {
             let filter = [("labelSelector", &*self.labels), ("fieldSelector", &fields)];
-            let page = self.api.page(kind, namespace.as_deref(), &filter, &next).await?;
+            let page = self
+                .api
+                .page(
+                    Listing { kind, namespace: namespace.as_deref(), filter: &filter, is_metadata_only: false },
+                    &next,
+                )
+                .await?;
             let version = page.version.parse().unwrap_or(0);
             self.store.rewind(version);
             for object in page.objects {

@@ -1,6 +1,6 @@
 //! Every write to the cluster. Each one carries the UID and resourceVersion that its decision saw.
 
-use super::api::{Api, ApiError, Call, with_query};
+use super::api::{Api, ApiError, Call, JSON, with_query};
 use crate::model::{Kind, Object, ObjectRef, Reason, sha256};
 use crate::planner::{Action, Op, Write};
 use crate::sandbox::wit::Propagation;
@@ -8,7 +8,6 @@ use http::Method;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-const JSON: &str = "application/json";
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
@@ -159,7 +158,7 @@ impl Writer {
         if !self.may_write() {
             return Err(ApiError::unanswered("this host is not the leader".into()));
         }
-        self.api.text(Call { method, path, body: Some((content_type, body.to_string())), account }).await
+        self.api.text(Call { method, path, accept: JSON, body: Some((content_type, body.to_string())), account }).await
     }
 }
 

@@ -20,13 +20,22 @@ pub struct LiveWorld {
     answers: Mutex<HashMap<ObjectRef, Option<Arc<Object>>>>,
     /// Every read goes to the API server.
     is_direct: AtomicBool,
+    /// Settled at the start, so that a plan made with seeded randomness is never carried out.
+    is_standby: bool,
     worker: Mutex<Option<OwnedSemaphorePermit>>,
 }
 
 impl LiveWorld {
     pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: OwnedSemaphorePermit) -> Arc<Self> {
         let (reader, worker) = (Reader::new(host.cache.clone(), wake), Mutex::new(Some(worker)));
-        Arc::new(Self { host: host.clone(), reader, answers: Mutex::default(), is_direct: false.into(), worker })
+        Arc::new(Self {
+            host: host.clone(),
+            reader,
+            answers: Mutex::default(),
+            is_direct: false.into(),
+            is_standby: !host.writer.may_write(),
+            worker,
+        })
     }
 
     /// False if reads were direct already.
@@ -100,11 +109,11 @@ impl World for LiveWorld {
     }
 
     async fn send(&self, request: wit::Request, grants: &Grants) -> Result<wit::Response, wit::HttpError> {
-        self.host.http.send(request, grants, || self.host.writer.may_write()).await
+        self.host.http.send(request, grants, || !self.is_standby && self.host.writer.may_write()).await
     }
 
     fn is_preview(&self) -> bool {
-        !self.host.writer.may_write()
+        self.is_standby
     }
 
     fn is_cluster_wide(&self) -> bool {

@@ -4,7 +4,7 @@ use super::calls::recheck;
 use super::context::Context;
 use super::ownership::Owner;
 use super::wanted::{Wanted, parse_object};
-use super::{Action, Authority, Finding, Found, Plan, World};
+use super::{Action, Authority, Finding, Found, Plan, Verdict, World};
 use crate::model::{Object, ObjectRef, ReadError, inventory::Inventory, names, secrets::Redactor};
 use crate::plugins::{Lineup, Plugin};
 use crate::sandbox::wit;
@@ -62,6 +62,24 @@ impl Planner {
             };
         }
         plan
+    }
+
+    /// Why an object is not healthy, as its policy judges it.
+    pub async fn judge(self: &Arc<Self>, parent: &Arc<Object>, live: &Arc<Object>) -> Option<Finding> {
+        // Only a policy is called, so it does not matter which plugin stands in for the controller.
+        let controller = self.lineup.seats().iter().find_map(|seat| seat.plugin.clone().ok())?;
+        let pass = Arc::new(Pass {
+            planner: self.clone(),
+            owner: Owner::new(&controller.name, parent),
+            controller,
+            parent: parent.clone(),
+            inventory: Inventory::default(),
+            authority: Authority::Host,
+            needs_tracking: false,
+            now: self.world.now(),
+        });
+        let decided = pass.decide(&mut Verdict::new(&live.reference), None, Some(live)).await;
+        decided.map_or_else(Some, |decided| pass.unhealthy(&decided.health))
     }
 
     async fn try_plan(

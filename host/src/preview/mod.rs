@@ -1,8 +1,13 @@
 //! What the host would do, without doing it: the real planner, over files or a cluster that is only read.
 
+mod cluster;
+pub mod explain;
 mod files;
 mod report;
+mod style;
+mod tree;
 
+pub use cluster::ClusterWorld;
 pub use files::FileWorld;
 pub use report::Report;
 

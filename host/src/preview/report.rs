@@ -1,18 +1,12 @@
 //! A plan as people and scripts read it. Secret values are masked.
 
+use super::style::{ALARM, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::model::{Object, ObjectRef, Reason, diff::Diff, manifests, secrets::Redactor};
 use crate::planner::{Action, Finding, Plan, Verdict, Write};
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use serde::Serialize;
 use serde_json::{Value, json};
 use std::fmt;
-
-const BOLD: Style = Style::new().bold();
-const DIM: Style = Style::new().dimmed();
-const GREEN: Style = AnsiColor::Green.on_default();
-const YELLOW: Style = AnsiColor::Yellow.on_default();
-const RED: Style = AnsiColor::Red.on_default();
-const ALARM: Style = RED.bold().invert();
 
 /// What one controller would do about one parent.
 #[derive(Serialize)]
@@ -110,7 +104,6 @@ impl Report {
     }
 }
 
-/// With colours, which the terminal's stream strips where they are not wanted.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{BOLD}{}{BOLD:#} {DIM}(controller {}){DIM:#}", self.parent, self.controller)?;

@@ -1,0 +1,132 @@
+//! An object's tree, read from the marks and inventories in the cluster. It needs no running host.
+
+use super::ClusterWorld;
+use super::tree::{Finalizer, Health, Node};
+use crate::cluster::Api;
+use crate::model::{Object, ObjectRef, ReadError, Reason, inventory::Inventory, names};
+use crate::planner::{Planner, ownership::Owner};
+use crate::plugins::Lineup;
+use anyhow::Result;
+use futures::future::{FutureExt, LocalBoxFuture};
+use std::sync::Arc;
+
+/// Parents can be nested, and nothing stops them from forming a circle.
+const DEPTH: usize = 5;
+
+pub struct Explainer {
+    api: Arc<Api>,
+    planner: Arc<Planner>,
+}
+
+impl Explainer {
+    pub fn new(api: Arc<Api>, lineup: Arc<Lineup>) -> Self {
+        Self { planner: Planner::new(Arc::new(ClusterWorld(api.clone())), lineup), api }
+    }
+
+    pub async fn explain(&self, object: Arc<Object>) -> Result<Node> {
+        let mut root = self.expand(&object, &object, 0).await?;
+        root.owner = Owner::of(&object).map(|owner| owner.parent);
+        root.held_by = self.holders(&object).await?;
+        Ok(root)
+    }
+
+    /// An object with what its inventories name.
+    fn expand<'a>(
+        &'a self,
+        object: &'a Arc<Object>,
+        parent: &'a Arc<Object>,
+        depth: usize,
+    ) -> LocalBoxFuture<'a, Result<Node>> {
+        async move {
+            let mut node = self.describe(object, parent).await;
+            for (controller, inventory) in inventories(object).filter(|_| depth < DEPTH) {
+                let owner = Owner::new(controller, object);
+                let mut children: Vec<_> = inventory.children.iter().collect();
+                children.sort_by_key(|(_, entry)| entry.wave);
+                for (target, entry) in children {
+                    let child = match self.find(target).await {
+                        Ok(child) if owner.owns(&child) => self.expand(&child, object, depth + 1).await?,
+                        Ok(_) => Node::new(
+                            target,
+                            Health::Failed,
+                            Some(Reason::new("NotOwned", "it exists, and is not this parent's")),
+                        ),
+                        Err(absent) => *absent,
+                    };
+                    node.children.push(Node { wave: entry.wave, ..child });
+                }
+                for target in &inventory.holds {
+                    node.holds.push(match self.find(target).await {
+                        Ok(held) => self.describe(&held, object).await,
+                        Err(absent) => *absent,
+                    });
+                }
+            }
+            Ok(node)
+        }
+        .boxed_local()
+    }
+
+    async fn find(&self, target: &ObjectRef) -> Result<Arc<Object>, Box<Node>> {
+        match self.api.get(target, None).await {
+            Ok(Some(object)) => Ok(object),
+            Ok(None) | Err(ReadError::NotInstalled) => Err(Node::new(target, Health::Missing, None).into()),
+            Err(error) => {
+                Err(Node::new(target, Health::Unknown, Some(Reason::new("ReadFailed", error.to_string()))).into())
+            }
+        }
+    }
+
+    async fn describe(&self, object: &Arc<Object>, parent: &Arc<Object>) -> Node {
+        let finding = self.planner.judge(parent, object).await;
+        let health = match &finding {
+            _ if object.is_terminating() => Health::Terminating,
+            None => Health::Ready,
+            Some(finding) if finding.is_error => Health::Unknown,
+            Some(finding) if finding.is_stalled => Health::Failed,
+            Some(_) => Health::Progressing,
+        };
+        let finalizer = |name: &String| {
+            let plugin = name.strip_prefix(names::FINALIZER_PREFIX);
+            let inventory = plugin.and_then(|plugin| Inventory::of(object, plugin).ok()?);
+            let plugin = plugin.or(name.strip_prefix(names::HOLD_PREFIX)).map(String::from);
+            let blocked = inventory
+                .and_then(|inventory| inventory.blocked)
+                .map(|reason| Reason::new(&reason.code, reason.message));
+            Finalizer { name: name.clone(), plugin, blocked }
+        };
+        Node {
+            deleting_since: object.meta.deletion_timestamp,
+            finalizers: object.meta.finalizers.iter().map(finalizer).collect(),
+            ..Node::new(&object.reference, health, finding.map(|finding| finding.reason))
+        }
+    }
+
+    async fn holders(&self, held: &Object) -> Result<Vec<Node>> {
+        if !held.meta.finalizers.iter().any(|finalizer| finalizer.starts_with(names::HOLD_PREFIX)) {
+            return Ok(Vec::new());
+        }
+        let holds =
+            |object: &Object| inventories(object).any(|(_, inventory)| inventory.holds.contains(&held.reference));
+        let mut scan = self.api.scan(None, holds).await?;
+        if scan.objects.is_empty() && !scan.gaps.is_empty() {
+            // Someone who may not list the whole cluster may still list the object's own namespace.
+            scan = self.api.scan(held.reference.namespace(), holds).await?;
+        }
+        let mut holders = Vec::new();
+        for holder in scan.objects {
+            holders.push(match self.find(&holder.reference).await {
+                Ok(holder) => self.describe(&holder, &holder).await,
+                Err(absent) => *absent,
+            });
+        }
+        Ok(holders)
+    }
+}
+
+/// By controller.
+fn inventories(object: &Object) -> impl Iterator<Item = (&str, Inventory)> {
+    let annotations = object.meta.annotations.iter();
+    annotations
+        .filter_map(|(key, text)| Some((key.strip_prefix(names::INVENTORY_PREFIX)?, Inventory::parse(text).ok()?)))
+}

@@ -1,0 +1,118 @@
+//! What `explain` finds, and how it is drawn.
+
+use super::style::{BOLD, DIM, GREEN, RED, YELLOW};
+use crate::model::{ObjectRef, Reason, printable};
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use std::fmt;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    #[serde(flatten)]
+    pub object: ObjectRef,
+    pub health: Health,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    pub wave: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<ObjectRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deleting_since: Option<Timestamp>,
+    pub finalizers: Vec<Finalizer>,
+    pub children: Vec<Node>,
+    pub holds: Vec<Node>,
+    pub held_by: Vec<Node>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub enum Health {
+    Ready,
+    Progressing,
+    Failed,
+    Terminating,
+    Missing,
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct Finalizer {
+    pub name: String,
+    /// None if it is another program's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
+    /// What the plugin says remains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked: Option<Reason>,
+}
+
+impl Node {
+    pub fn new(object: &ObjectRef, health: Health, reason: Option<Reason>) -> Self {
+        let (finalizers, children, holds, held_by) = Default::default();
+        Self {
+            object: object.clone(),
+            health,
+            reason,
+            wave: 0,
+            owner: None,
+            deleting_since: None,
+            finalizers,
+            children,
+            holds,
+            held_by,
+        }
+    }
+
+    fn draw(&self, f: &mut fmt::Formatter<'_>, relation: &str, indent: &str) -> fmt::Result {
+        let colour = match self.health {
+            Health::Ready => GREEN,
+            Health::Failed | Health::Missing => RED,
+            _ => YELLOW,
+        };
+        write!(f, "{DIM}{relation}{DIM:#}{BOLD}{}{BOLD:#}  {colour}{:?}{colour:#}", self.object, self.health)?;
+        if let Some(since) = self.deleting_since {
+            let waited = SignedDuration::from_secs(Timestamp::now().duration_since(since).as_secs().max(0));
+            write!(f, " since {since} ({waited:#})")?;
+        }
+        self.reason.iter().try_for_each(|reason| write!(f, "  {}", reason.message))?;
+        self.owner.iter().try_for_each(|owner| write!(f, "  {DIM}(child of {owner}){DIM:#}"))?;
+        if self.wave != 0 {
+            write!(f, "  {DIM}(wave {}){DIM:#}", self.wave)?;
+        }
+        writeln!(f)?;
+
+        let finalizers = if self.deleting_since.is_some() { &*self.finalizers } else { &[] };
+        let groups = [("held by ", &self.held_by), ("", &self.children), ("holds ", &self.holds)];
+        let mut left = finalizers.len() + groups.iter().map(|(_, nodes)| nodes.len()).sum::<usize>();
+        let mut branch = |f: &mut fmt::Formatter<'_>| {
+            left -= 1;
+            write!(f, "{indent}{}", if left == 0 { "└─ " } else { "├─ " })?;
+            Ok(format!("{indent}{}", if left == 0 { "   " } else { "│  " }))
+        };
+        for finalizer in finalizers {
+            branch(f)?;
+            writeln!(f, "{finalizer}")?;
+        }
+        for (relation, node) in
+            groups.iter().flat_map(|(relation, nodes)| nodes.iter().map(move |node| (relation, node)))
+        {
+            let indent = branch(f)?;
+            node.draw(f, relation, &indent)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.draw(f, "", "")
+    }
+}
+
+impl fmt::Display for Finalizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let whose = self.plugin.as_ref().map_or_else(|| "not Trimtab's".into(), |plugin| format!("plugin {plugin}"));
+        write!(f, "{YELLOW}waits for finalizer{YELLOW:#} {} {DIM}({whose}){DIM:#}", printable(&self.name, 320))?;
+        self.blocked.iter().try_for_each(|reason| write!(f, "  {}", reason.message))
+    }
+}
