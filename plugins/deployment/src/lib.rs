@@ -1,16 +1,28 @@
 //! The policy for Deployments.
 
+use trimtab_sdk::rules::{Choice, Unasked};
 use trimtab_sdk::*;
 
 struct Deployment;
 
 impl Policy for Deployment {
     fn describe(manifest: Manifest) -> Manifest {
-        manifest.policy_for("apps", "Deployment").reads("autoscaling", "HorizontalPodAutoscaler")
+        let choices = [Choice::Replicas, Choice::Recreate(&["Deployment"]), Choice::LeaveToOthers];
+        manifest
+            .policy_for("apps", "Deployment")
+            .config_schema(rules::config_schema(&choices))
+            .reads("autoscaling", "HorizontalPodAutoscaler")
+            .access(Access::to("apps", "Deployment", &[Verb::Patch]))
     }
 
-    fn decide(change: Change, cx: &Context) -> Result<Decision> {
-        rules::keep_scaled_replicas(change, cx)?.apply()
+    fn decide(mut change: Change, cx: &Context) -> Result<Decision> {
+        // An exported manifest has this, and the Deployment controller would fight over it.
+        change.desired.unset("/metadata/annotations/deployment.kubernetes.io~1revision");
+        let change = rules::keep_scaled_replicas(rules::leave_to_others(change, cx), cx)?;
+        if change.differs("/spec/selector") {
+            return rules::recreate(change, cx, "/spec/selector", Unasked::Refuse, Propagation::Background);
+        }
+        rules::end_rolling_updates(&change, "/spec/strategy").map_or_else(|| change.apply(), Ok)
     }
 
     fn health(live: &Value, _: &Context) -> Result<Health> {

@@ -1,28 +1,44 @@
 //! The policy for every kind that has none of its own: apply, and read health from the standard conditions.
 
+mod ca_bundle;
+mod pull_secrets;
+
+use trimtab_sdk::rules::{Choice, Unasked};
 use trimtab_sdk::*;
+
+/// Built-in kinds that hold no data, with their immutable fields.
+const IMMUTABLE: [(&str, &str, &[&str]); 5] = [
+    ("discovery.k8s.io/v1", "EndpointSlice", &["/addressType"]),
+    ("networking.k8s.io/v1", "IngressClass", &["/spec/controller"]),
+    ("node.k8s.io/v1", "RuntimeClass", &["/handler"]),
+    ("scheduling.k8s.io/v1", "PriorityClass", &["/value", "/preemptionPolicy"]),
+    ("storage.k8s.io/v1", "StorageClass", &["/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"]),
+];
 
 struct Generic;
 
 impl Policy for Generic {
     fn describe(manifest: Manifest) -> Manifest {
-        manifest.policy_for("*", "*")
+        let choices = [Choice::Recreate(&IMMUTABLE.map(|(_, kind, _)| kind)), Choice::LeaveToOthers];
+        manifest.policy_for("*", "*").config_schema(rules::config_schema(&choices))
     }
 
-    fn decide(mut change: Change, _: &Context) -> Result<Decision> {
-        if holds_other_objects(&change.desired) && change.desired.annotation("trimtab.dev/on-remove").is_none() {
-            change.desired.annotate("trimtab.dev/on-remove", "keep");
+    fn decide(change: Change, cx: &Context) -> Result<Decision> {
+        let change = ca_bundle::leave_injected(rules::leave_to_others(change, cx));
+        let kind = (change.desired.text("/apiVersion"), change.desired.kind());
+        let immutable = IMMUTABLE.iter().filter(|(version, name, _)| (*version, *name) == kind);
+        if let Some(path) = immutable.flat_map(|(.., paths)| *paths).find(|path| change.alters(path, cx)) {
+            return rules::recreate(change, cx, path, Unasked::Refuse, Propagation::Background);
         }
-        change.apply()
+        match kind {
+            // Deleting one of these deletes everything in it, whoever made that.
+            ("v1", "Namespace") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition") => {
+                rules::keep_on_removal(change).apply()
+            }
+            ("v1", "ServiceAccount") => pull_secrets::keep_others(change).apply(),
+            _ => change.apply(),
+        }
     }
-}
-
-/// Deleting one of these deletes everything in it, whoever made that.
-fn holds_other_objects(object: &Value) -> bool {
-    matches!(
-        (object.text("/apiVersion"), object.kind()),
-        ("v1", "Namespace") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-    )
 }
 
 plugin!(policy: Generic);

@@ -1,9 +1,23 @@
 //! Rules that several policies share.
 
+mod choices;
+mod claims;
+mod data;
 mod duration;
+mod fingerprint;
+mod others;
+mod quantity;
+mod recreate;
 mod replicas;
 mod rollout;
 
+pub use choices::{Choice, config_schema};
+pub use claims::{keep_on_removal, resize_refusal};
+pub use data::merge_data;
 pub use duration::parse_duration;
+pub use fingerprint::fingerprint;
+pub use others::leave_to_others;
+pub use quantity::parse_quantity;
+pub use recreate::{Unasked, recreate};
 pub use replicas::keep_scaled_replicas;
-pub use rollout::deployment_health;
+pub use rollout::{daemon_set_health, deployment_health, end_rolling_updates, stateful_set_health};

@@ -3,6 +3,7 @@
 use crate::{Change, Context, Json, Query, Result};
 
 const REPLICAS: &str = "/spec/replicas";
+const MEMO: &str = "replicas=";
 
 impl Change {
     /// Whether a HorizontalPodAutoscaler, anyone's, targets this object. The plugin must ask to read that kind.
@@ -14,14 +15,32 @@ impl Change {
     }
 }
 
-/// Takes the parent's count when it sets one and no autoscaler targets the workload, and the live count otherwise.
-pub fn keep_scaled_replicas(change: Change, cx: &Context) -> Result<Change> {
+/// Takes the parent's count when it sets one and no autoscaler targets the workload, and the live count otherwise,
+/// unless [`Choice::Replicas`](super::Choice::Replicas) says something else. The count outlives a [`recreate`](super::recreate).
+pub fn keep_scaled_replicas(mut change: Change, cx: &Context) -> Result<Change> {
+    let present = if change.live.is_some() {
+        change.live_at(REPLICAS).as_i64()
+    } else {
+        // The memo has to last until the new object exists.
+        change.memo = cx.memo();
+        change.memo.as_deref().and_then(|memo| memo.strip_prefix(MEMO)?.parse().ok())
+    };
+    let Some(present) = present.filter(|present| change.desired.at(REPLICAS) != present) else { return Ok(change) };
     // Leaving the count out of an apply would reset it to 1, so the live one is sent.
     if !change.desired.has(REPLICAS) {
-        return Ok(change.keeping(REPLICAS));
+        return Ok(change.setting(REPLICAS, present));
     }
-    if change.differs(REPLICAS) && change.is_autoscaled(cx)? {
-        return Ok(change.keeping(REPLICAS).because("Autoscaled", "an autoscaler decides the replicas"));
-    }
-    Ok(change)
+    Ok(match cx.config().text("/replicas") {
+        "always" => change,
+        "at-creation" => change.setting(REPLICAS, present),
+        _ if change.is_autoscaled(cx)? => {
+            change.setting(REPLICAS, present).because("Autoscaled", "an autoscaler decides the replicas")
+        }
+        _ => change,
+    })
+}
+
+/// What carries the live count across a recreate.
+pub(super) fn memo(change: &Change) -> Option<String> {
+    change.live_at(REPLICAS).as_i64().map(|count| format!("{MEMO}{count}"))
 }

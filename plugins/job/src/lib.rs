@@ -1,0 +1,120 @@
+//! The policy for Jobs: each runs once, also where its TTL removes it afterwards.
+
+use trimtab_sdk::rules::{Choice, Unasked};
+use trimtab_sdk::*;
+
+const TTL: &str = "/spec/ttlSecondsAfterFinished";
+const IMMUTABLE: [&str; 8] = [
+    "/spec/template",
+    "/spec/selector",
+    "/spec/completions",
+    "/spec/completionMode",
+    "/spec/backoffLimitPerIndex",
+    "/spec/managedBy",
+    "/spec/podFailurePolicy",
+    "/spec/successPolicy",
+];
+/// The fingerprint of the immutable fields, as the parent gave them.
+const RUN: &str = "trimtab.dev/run";
+
+struct Job;
+
+impl Policy for Job {
+    fn describe(manifest: Manifest) -> Manifest {
+        let choices = [Choice::Recreate(&["Job"]), Choice::LeaveToOthers];
+        manifest.policy_for("batch", "Job").config_schema(rules::config_schema(&choices))
+    }
+
+    fn decide(mut change: Change, cx: &Context) -> Result<Decision> {
+        drop_generated_selector(&mut change.desired);
+        let fixed = immutable_fields(&change.desired).map(|path| change.desired.at(path).clone()).collect();
+        let run = rules::fingerprint(&fixed);
+        change.desired.annotate(RUN, &run);
+        let mut change = rules::leave_to_others(change, cx);
+
+        let Some(live) = &change.live else {
+            return remembered(&run, cx).map_or_else(|| without_ttl(change).apply(), Ok);
+        };
+        let (outcome, live_run) = (outcome(live), live.annotation(RUN));
+        let memo = outcome.filter(|_| change.desired.has(TTL) || live.has(TTL));
+        let memo = memo.map(|outcome| format!("{outcome} {}", live_run.unwrap_or(&run)));
+        let altered = || immutable_fields(&change.desired).find(|path| change.alters(path, cx));
+        let changed = match live_run {
+            Some(live_run) if live_run == run => None,
+            // An element that was dropped from a list shows in the fingerprint alone.
+            Some(_) => altered().or(Some("/spec/template")),
+            None => altered(),
+        };
+        let mut decision = match changed {
+            // In the foreground, so that two runs never overlap.
+            Some(path) => rules::recreate(change, cx, path, Unasked::Refuse, Propagation::Foreground)?,
+            None => {
+                if outcome.is_none() {
+                    change = without_ttl(change);
+                }
+                change.apply()?
+            }
+        };
+        decision.memo = memo;
+        Ok(decision)
+    }
+
+    fn health(live: &Value, _: &Context) -> Result<Health> {
+        Ok(match (outcome(live), live.condition("Failed")) {
+            (Some("Complete"), _) => Health::Ready,
+            (Some(_), Some(failure)) => Health::failed("JobFailed", failure.text("/message")),
+            _ if live.flag("/spec/suspend") => Health::progressing("JobSuspended", "it is suspended"),
+            _ => Health::progressing("JobRunning", "it has not finished"),
+        })
+    }
+}
+
+fn outcome(job: &Value) -> Option<&'static str> {
+    ["Complete", "Failed"].into_iter().find(|kind| job.condition(kind).is_some_and(|it| it.text("/status") == "True"))
+}
+
+/// The decision for a run that has finished and is gone.
+fn remembered(run: &str, cx: &Context) -> Option<Decision> {
+    let memo = cx.memo()?;
+    let health = match memo.strip_suffix(run)? {
+        "Complete " => Health::Ready,
+        _ => Health::failed("JobFailed", "it failed, and its TTL has removed it"),
+    };
+    Some(
+        Decision::keep()
+            .because("AlreadyRun", "it has run, and its TTL has removed it")
+            .with_health(health)
+            .with_memo(memo),
+    )
+}
+
+/// The TTL is applied together with the memo of the outcome, so that no Job vanishes before that is on record.
+fn without_ttl(mut change: Change) -> Change {
+    // A create-only Job gets no second apply.
+    if change.desired.annotation("trimtab.dev/create-only") != Some("true") {
+        change.desired.unset(TTL);
+    }
+    change
+}
+
+fn immutable_fields(job: &Value) -> impl Iterator<Item = &'static str> {
+    // An indexed Job can be resized as long as these two stay equal.
+    let is_elastic =
+        job.text("/spec/completionMode") == "Indexed" && job.at("/spec/completions") == job.at("/spec/parallelism");
+    IMMUTABLE.into_iter().filter(move |path| !is_elastic || *path != "/spec/completions")
+}
+
+/// An exported manifest selects by the UID of the Job that it came from, which the API server refuses in any other.
+fn drop_generated_selector(job: &mut Value) {
+    if job.flag("/spec/manualSelector") {
+        return;
+    }
+    job.unset("/spec/selector");
+    for labels in ["/metadata/labels", "/spec/template/metadata/labels"] {
+        for key in ["controller-uid", "batch.kubernetes.io~1controller-uid"] {
+            job.unset(&format!("{labels}/{key}"));
+        }
+    }
+}
+
+plugin!(policy: Job);

@@ -1,0 +1,61 @@
+//! The keys of ConfigMaps and Secrets.
+
+use super::{Unasked, recreate};
+use crate::{Change, Context, Decision, Json, ObjectRef, Propagation, Result, Step, Value};
+
+const MAPS: [&str; 2] = ["/data", "/binaryData"];
+
+/// Applies a ConfigMap or Secret, or recreates an immutable one whose data has to change. Under
+/// [`Choice::Merge`](super::Choice::Merge) `exact` it removes others' keys, but for the paths in `spared` and in
+/// `leaveToOthers`. The plugin must ask to patch the kind.
+pub fn merge_data(mut change: Change, cx: &Context, spared: &[&str]) -> Result<Decision> {
+    unwrap_base64(&mut change.desired);
+    let edited = MAPS.into_iter().find(|map| sets_a_key(&change, map));
+    let surplus = surplus_keys(&change, &cx.config(), spared);
+    if change.live_at("/immutable") == true {
+        let altered = ["/data", "/binaryData", "/immutable"].into_iter().find(|path| change.alters(path, cx));
+        if let Some(path) = edited.or(altered).or(surplus.first().map(|_| "/data")) {
+            return recreate(change, cx, path, Unasked::Allow, Propagation::Background);
+        }
+    }
+    // New keys come before old ones go, so that no reader finds neither.
+    if surplus.is_empty() || edited.is_some() {
+        return change.apply();
+    }
+    let mut patch = Value::Null;
+    surplus.iter().for_each(|path| patch.set(path, Value::Null));
+    let step = Step::Patch(ObjectRef::of(&change.desired), patch);
+    Ok(Decision::prepare([step]).because("ExactMerge", "it has keys that its parent does not give"))
+}
+
+/// The API server stores base64 without line breaks, so a wrapped value would look changed for ever.
+fn unwrap_base64(object: &mut Value) {
+    let map = if object.kind() == "Secret" { "data" } else { "binaryData" };
+    for value in object.get_mut(map).and_then(Value::as_object_mut).into_iter().flat_map(|map| map.values_mut()) {
+        if let Value::String(text) = value {
+            text.retain(|letter| !matches!(letter, '\r' | '\n'));
+        }
+    }
+}
+
+/// Here, unlike in other fields, an empty value is not the same as none.
+fn sets_a_key(change: &Change, map: &str) -> bool {
+    let present = change.live_at(map);
+    change.sets_other(map) || keys(change.desired.at(map)).any(|key| present.get(key).is_none())
+}
+
+/// The paths of the keys that an exact merge removes.
+fn surplus_keys(change: &Change, config: &Value, spared: &[&str]) -> Vec<String> {
+    if config.text("/merge") != "exact" {
+        return Vec::new();
+    }
+    let is_spared = |path: &str| spared.contains(&path) || config.items("/leaveToOthers").iter().any(|it| it == path);
+    let maps = MAPS.into_iter().filter(|map| !is_spared(map));
+    maps.flat_map(|map| keys(change.live_at(map)).map(move |key| format!("{map}/{key}")))
+        .filter(|path| !change.desired.has(path) && !is_spared(path))
+        .collect()
+}
+
+fn keys(map: &Value) -> impl Iterator<Item = &String> {
+    map.as_object().into_iter().flat_map(|map| map.keys())
+}
