@@ -6,9 +6,11 @@ mod cli;
 mod cluster;
 mod engine;
 mod model;
+mod ops;
 mod planner;
 mod plugins;
 mod preview;
+mod rollout;
 mod sandbox;
 
 pub use cli::main;

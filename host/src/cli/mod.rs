@@ -4,6 +4,7 @@ mod bundle;
 mod explain;
 mod input;
 mod plan;
+mod plugin;
 mod release;
 mod run;
 
@@ -12,7 +13,7 @@ use clap::{Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
-const CRDS: &[&str] = &[include_str!("../../crds/bundle.yaml")];
+const CRDS: &[&str] = &[include_str!("../../crds/bundle.yaml"), include_str!("../../crds/plugin.yaml")];
 
 /// A Kubernetes controller whose decisions are made by sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -32,6 +33,9 @@ enum Command {
     Plan(plan::Args),
     Explain(explain::Args),
     Release(release::Args),
+    /// A plugin's life cycle
+    #[command(subcommand, after_help = "Example:\n  trimtab plugin load replicas.wasm --shadow")]
+    Plugin(plugin::Command),
     /// The child process that compiles a plugin
     #[command(hide = true)]
     CompileStdin,
@@ -67,6 +71,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Plan(args) => return block_on(plan::run(args)),
         Command::Explain(args) => block_on(explain::run(args))?,
         Command::Release(args) => block_on(release::run(args))?,
+        Command::Plugin(command) => return block_on(plugin::run(command)),
         Command::CompileStdin => crate::sandbox::compile_stdin()?,
     }
     Ok(ExitCode::SUCCESS)

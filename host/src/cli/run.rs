@@ -3,7 +3,9 @@
 use super::Format;
 use crate::cluster::{Api, Cache, Writer};
 use crate::engine::Host;
-use crate::plugins::{Lineup, bundled, folder::Folder};
+use crate::ops::{leader, leader::Election, server};
+use crate::plugins::{Roster, bundled, folder::Folder};
+use crate::rollout::Rollouts;
 use crate::sandbox::Sandbox;
 use anyhow::Result;
 use std::io::IsTerminal;
@@ -23,6 +25,12 @@ pub struct Args {
     /// Serve only the parents in this namespace; may be repeated [default: all]
     #[arg(long = "namespace", value_name = "NS", value_parser = super::namespace)]
     namespaces: Vec<String>,
+    /// Serve /healthz, /readyz and /metrics here, such as :8080
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Write only while holding a Lease, and otherwise stand by
+    #[arg(long)]
+    leader_elect: bool,
     #[arg(long, value_enum, default_value_t)]
     log_format: Format,
 }
@@ -32,27 +40,42 @@ pub async fn run(mut args: Args) -> Result<()> {
     let stop = stop_on_signal()?;
     args.namespaces.sort();
     args.namespaces.dedup();
-    if let Some(host) = stop.run_until_cancelled(start(args, stop.clone())).await {
-        host?.run().await;
+    let api = Api::connect().await?;
+    info!(version = env!("CARGO_PKG_VERSION"), namespaces = args.namespaces.join(","), "starting");
+
+    let sandbox = Arc::new(Sandbox::new()?);
+    let Some(standard) = stop.run_until_cancelled(bundled::load(&sandbox)).await.transpose()? else { return Ok(()) };
+    let roster = Roster::new(standard.clone());
+    let identity = leader::identity(&args.namespaces);
+    let election = args.leader_elect.then(|| Election::new(&api, &identity));
+    let fence = election.clone();
+    let writer = Writer::new(api.clone(), move || fence.as_ref().is_none_or(|election| election.is_leader()));
+    let host = Host::new(Cache::new(api, args.namespaces), writer, roster.follow(), stop.clone());
+    if let Some(address) = &args.listen {
+        server::listen(address, host.clone()).await?;
+    }
+
+    let load = async {
+        if let Some(dir) = &args.plugins {
+            let (folder, roster) = (Folder::open(dir, sandbox.clone(), &standard).await?, roster.clone());
+            roster.set_folder(folder.seats());
+            tokio::spawn(folder.watch(move |seats| roster.set_folder(seats)));
+        }
+        Rollouts::start(host.clone(), sandbox, roster.clone(), identity).await;
+        anyhow::Ok(())
+    };
+    stop.run_until_cancelled(load).await.transpose()?;
+
+    let campaign =
+        election.clone().map(|election| tokio::spawn(async move { election.campaign(|| roster.republish()).await }));
+    host.run().await;
+    if let Some((election, campaign)) = election.zip(campaign) {
+        campaign.abort();
+        campaign.await.ok();
+        election.resign().await;
     }
     info!("stopped");
     Ok(())
-}
-
-async fn start(args: Args, stop: CancellationToken) -> Result<Arc<Host>> {
-    let api = Api::connect().await?;
-    info!(version = env!("CARGO_PKG_VERSION"), namespaces = args.namespaces.join(","), "starting");
-    let sandbox = Arc::new(Sandbox::new()?);
-    let standard = bundled::load(&sandbox).await?;
-    let (publish, lineup) = tokio::sync::watch::channel(Arc::new(Lineup::new(standard.clone())));
-    if let Some(dir) = &args.plugins {
-        let folder = Folder::open(dir, sandbox, &standard).await?;
-        let publish =
-            move |seats| drop(publish.send_replace(Arc::new(Lineup::new([standard.clone(), seats].concat()))));
-        publish(folder.seats());
-        tokio::spawn(folder.watch(publish));
-    }
-    Ok(Host::new(Cache::new(api.clone(), args.namespaces), Writer::new(api, || true), lineup, stop))
 }
 
 fn start_logging(format: Format) {

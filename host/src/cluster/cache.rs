@@ -3,7 +3,7 @@
 use super::Api;
 use super::store::{Subscription, Topic, Wake};
 use super::watch::{Place, Watch};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError, names, selector};
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError, selector};
 use crate::planner::{Found, Traits};
 use kube::core::{Selector, SelectorExt};
 use parking_lot::Mutex;
@@ -14,8 +14,7 @@ use std::time::Duration;
 /// Past this many namespaces with the same list, one watch of the whole cluster is cheaper.
 const NARROW_WATCHES: usize = 32;
 
-static MANAGED: LazyLock<Selector> =
-    LazyLock::new(|| selector::parse(names::MANAGED_SELECTOR).expect("it is a constant"));
+static MANAGED: LazyLock<Selector> = LazyLock::new(selector::managed);
 
 pub struct Cache {
     pub api: Arc<Api>,
@@ -113,11 +112,11 @@ impl Cache {
     }
 
     /// For each watched kind: how many watches, and the age of the stalest.
-    pub fn ages(&self) -> BTreeMap<Kind, (usize, Duration)> {
-        let mut ages: BTreeMap<Kind, (usize, Duration)> = BTreeMap::new();
+    pub fn ages(&self) -> BTreeMap<String, (usize, Duration)> {
+        let mut ages: BTreeMap<String, (usize, Duration)> = BTreeMap::new();
         for (place, watches) in &*self.watches.lock() {
             for watch in watches.iter().filter_map(Weak::upgrade) {
-                let (count, age) = ages.entry(place.kind.clone()).or_default();
+                let (count, age) = ages.entry(place.kind.name.clone()).or_default();
                 (*count, *age) = (*count + 1, watch.age().max(*age));
             }
         }

@@ -120,6 +120,13 @@ impl Writer {
         parse(&target.kind, &self.send(Method::POST, path, JSON, object, None).await?)
     }
 
+    /// Applies an object that has no parent, such as a plugin's CRD.
+    pub async fn apply(&self, object: &Value) -> Result<(), ApiError> {
+        let target = ObjectRef::of(object).map_err(ApiError::unanswered)?;
+        let path = with_query(self.path(&target).await?, &[("fieldManager", "trimtab"), ("force", "true")]);
+        self.send(Method::PATCH, path, APPLY, object, None).await.map(drop)
+    }
+
     /// An Event is a courtesy, so a failure is only logged.
     pub async fn event(&self, Event { about, is_warning, reason, plugin, is_once }: Event<'_>) {
         let now = jiff::Timestamp::now();

@@ -3,7 +3,7 @@
 use super::queue::{Key, Priority, Queue};
 use super::{Host, reconcile::Reconcile, setbacks::Setbacks};
 use crate::cluster::{Subscription, Watch};
-use crate::model::{Object, ObjectRef, Packed, Reason, names, selector};
+use crate::model::{Object, ObjectRef, Packed, Reason, selector};
 use crate::plugins::Controlled;
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc};
@@ -29,6 +29,8 @@ pub struct Memory {
     pub setbacks: Setbacks,
     /// Reconciles in a row that called for a retry.
     pub failures: u32,
+    /// The parent is deleted, and this controller's finalizer keeps it.
+    pub is_blocked: bool,
     /// The last problem that was logged.
     pub reported: Option<Box<Reason>>,
 }
@@ -45,12 +47,7 @@ impl Controller {
         let mut watches = host.cache.watch_served(&controlled.kind, &controlled.selector());
         if !controlled.label_selector.is_empty() {
             // An object that has lost its label may still carry this controller's finalizer.
-            watches.extend(
-                host.cache.watch_served(
-                    &controlled.kind,
-                    &selector::parse(names::TRACKED_SELECTOR).expect("it is a constant"),
-                ),
-            );
+            watches.extend(host.cache.watch_served(&controlled.kind, &selector::tracked()));
         }
         let queue = Arc::new(Queue::default());
         let following = watches.iter().map(|watch| watch.follow(queue.clone())).collect();
@@ -104,6 +101,14 @@ impl Handle {
         for watch in &self.controller.watches {
             watch.ready().await.ok();
         }
+    }
+
+    /// How many parents wait for a reconcile, and how many cannot be deleted yet.
+    pub fn backlog(&self) -> (usize, usize) {
+        (
+            self.controller.queue.depth(),
+            self.controller.memories.lock().values().filter(|memory| memory.is_blocked).count(),
+        )
     }
 
     pub async fn idle(&self) {

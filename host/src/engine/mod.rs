@@ -12,14 +12,21 @@ mod queue;
 mod reconcile;
 mod setbacks;
 mod sweeper;
+mod trials;
 mod world;
+
+pub use queue::backoff;
 
 use crate::cluster::{Cache, Writer};
 use crate::model::ObjectRef;
-use crate::plugins::{Controlled, Lineup, Origin};
+use crate::ops::metrics::{Gauges, Metrics};
+use crate::plugins::{Controlled, Lineup};
 use controller::Controller;
+use futures::future::join_all;
+use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use sweeper::Sweeper;
 use tokio::sync::watch;
@@ -39,6 +46,9 @@ pub struct Host {
     holds: tokio::sync::RwLock<()>,
     http: http::Client,
     work: TaskTracker,
+    pub metrics: Metrics,
+    running: Mutex<Running>,
+    is_ready: AtomicBool,
 }
 
 impl Host {
@@ -56,20 +66,25 @@ impl Host {
             holds: Default::default(),
             http: Default::default(),
             work: TaskTracker::new(),
+            metrics: Metrics::default(),
+            running: Mutex::default(),
+            is_ready: false.into(),
         })
     }
 
     /// Runs until `stop` is cancelled.
     pub async fn run(self: &Arc<Self>) {
         let mut lineup = self.lineup.clone();
-        let mut running = Running::default();
         let follow = async {
             loop {
                 let current = lineup.borrow_and_update().clone();
-                running.follow(self, &current);
+                let controllers = self.running.lock().follow(self, &current);
                 let catch_up = async {
                     self.install_crds(&current).await;
-                    running.idle().await;
+                    join_all(controllers.iter().map(|controller| controller.loaded())).await;
+                    self.is_ready.store(true, Ordering::Relaxed);
+                    info!("caches are ready");
+                    join_all(controllers.iter().map(|controller| controller.idle())).await;
                     info!("idle");
                     std::future::pending().await
                 };
@@ -84,9 +99,34 @@ impl Host {
         tokio::time::timeout(GRACE, self.work.wait()).await.ok();
     }
 
-    /// A plugin from the folder gets what it asks for, so its CRDs are created where they are missing.
+    /// Whether the plugins are loaded and the parents listed.
+    pub fn is_ready(&self) -> bool {
+        self.is_ready.load(Ordering::Relaxed)
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        let gauges = Gauges::default();
+        gauges.leader.set(self.writer.may_write().into());
+        for ((plugin, controlled), controller) in &self.running.lock().controllers {
+            let labels = [("plugin", plugin.clone()), ("kind", controlled.kind.name.clone())];
+            let (waiting, blocked) = controller.backlog();
+            gauges.queue_depth.get_or_create(&labels).set(waiting as i64);
+            gauges.blocked_deletions.get_or_create(&labels).set(blocked as i64);
+        }
+        for (kind, (count, age)) in self.cache.ages() {
+            let labels = [("kind", kind)];
+            gauges.watches.get_or_create(&labels).set(count as i64);
+            gauges.watch_age.get_or_create(&labels).set(age.as_secs_f64());
+        }
+        gauges
+    }
+
     async fn install_crds(&self, lineup: &Lineup) {
-        let plugins = lineup.seats().iter().filter(|seat| seat.origin == Origin::Loaded).flat_map(|seat| &seat.plugin);
+        let plugins = lineup
+            .seats()
+            .iter()
+            .filter(|seat| seat.installs_crds && self.writer.may_write())
+            .flat_map(|seat| &seat.plugin);
         for (plugin, crd) in
             plugins.flat_map(|plugin| plugin.manifest.crds().into_iter().flatten().map(move |crd| (&plugin.name, crd)))
         {
@@ -103,19 +143,20 @@ impl Host {
 
 #[derive(Default)]
 struct Running {
-    controllers: HashMap<(String, Controlled), controller::Handle>,
+    controllers: HashMap<(String, Controlled), Arc<controller::Handle>>,
     sweepers: Vec<sweeper::Handle>,
     conflicts: HashSet<(String, String)>,
 }
 
 impl Running {
-    fn follow(&mut self, host: &Arc<Host>, lineup: &Lineup) {
+    fn follow(&mut self, host: &Arc<Host>, lineup: &Lineup) -> Vec<Arc<controller::Handle>> {
         let mut earlier = std::mem::take(&mut self.controllers);
         for (seat, controlled) in lineup.all_controllers() {
             let key = (seat.name.clone(), controlled.clone());
             // Any plugin may be the policy for any parent's children, so every parent is looked at again.
             let kept = earlier.remove(&key).inspect(|controller| controller.revisit());
-            self.controllers.insert(key, kept.unwrap_or_else(|| Controller::start(host, &seat.name, controlled)));
+            self.controllers
+                .insert(key, kept.unwrap_or_else(|| Controller::start(host, &seat.name, controlled).into()));
         }
         self.sweepers = lineup.seats().iter().flat_map(|seat| Sweeper::start(host, seat)).collect();
 
@@ -125,15 +166,6 @@ impl Running {
             warn!(plugin, "conflict: {message}");
         }
         self.conflicts = conflicts;
-    }
-
-    async fn idle(&self) {
-        for controller in self.controllers.values() {
-            controller.loaded().await;
-        }
-        info!("caches are ready");
-        for controller in self.controllers.values() {
-            controller.idle().await;
-        }
+        self.controllers.values().cloned().collect()
     }
 }

@@ -2,10 +2,11 @@
 
 use super::controller::{Controller, Memory};
 use super::queue::{Key, Requeue, backoff};
-use super::{setbacks::Held, world::LiveWorld};
+use super::{setbacks::Held, trials::Trials, world::LiveWorld};
 use crate::cluster::Event;
-use crate::model::{Object, Reason, diff::Diff};
+use crate::model::{Object, Reason, diff::Diff, names};
 use crate::planner::{Action, Finding, Plan, Planner, World, Write, status};
+use crate::plugins::Lineup;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
@@ -20,6 +21,7 @@ pub struct Reconcile<'a> {
     key: &'a Key,
     memory: Memory,
     world: Arc<LiveWorld>,
+    lineup: Arc<Lineup>,
     planner: Arc<Planner>,
     versions_seen: Vec<u64>,
 }
@@ -44,22 +46,26 @@ impl<'a> Reconcile<'a> {
     pub fn new(controller: &'a Controller, key: &'a Key, memory: Memory, worker: OwnedSemaphorePermit) -> Self {
         let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
         let world = LiveWorld::new(&controller.host, wake, worker);
-        let planner = Planner::new(world.clone(), controller.host.lineup.borrow().clone());
-        Self { controller, key, memory, world, planner, versions_seen: Vec::new() }
+        let lineup = controller.host.lineup.borrow().clone();
+        let planner = Planner::new(world.clone(), lineup.clone());
+        Self { controller, key, memory, world, lineup, planner, versions_seen: Vec::new() }
     }
 
     pub async fn run(mut self) -> Ended {
         self.memory.setbacks.expire(Instant::now());
-        let (needs_retry, recheck_after) = match self.settle().await {
-            Some(plan) => (plan.findings.iter().any(|finding| finding.retry), plan.recheck_after),
-            None => (false, None),
-        };
+        let (plan, parent) = (self.settle().await, self.parent());
+        let trials = Trials { controller: &self.controller.name, lineup: &self.lineup, world: &self.world };
+        trials.run(self.key, parent.as_ref().zip(plan.as_ref())).await;
+
+        let needs_retry = plan.as_ref().is_some_and(|plan| plan.findings.iter().any(|finding| finding.retry));
+        let finalizer = || names::finalizer(&self.controller.name);
+        self.memory.is_blocked = plan.is_some()
+            && parent.as_ref().is_some_and(|parent| parent.is_terminating() && parent.has_finalizer(&finalizer()));
         let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
         self.memory.subscriptions = self.world.reader.take_subscriptions();
-        let parent = self.parent();
         self.memory.parent = parent.as_ref().map(|parent| parent.packed.clone());
-        let again_after = retry_after.into_iter().chain(recheck_after).min();
+        let again_after = retry_after.into_iter().chain(plan.and_then(|plan| plan.recheck_after)).min();
         Ended { memory: parent.map(|_| self.memory), versions_seen: self.versions_seen, again_after }
     }
 
@@ -86,6 +92,7 @@ impl<'a> Reconcile<'a> {
                 self.memory.parent = earlier.map(|earlier| earlier.packed.clone());
                 continue;
             }
+            self.controller.host.metrics.decided(&plan);
             let writes = self.admit(&mut plan);
             round += 1;
             if writes.is_empty() || round > ROUNDS {
@@ -155,6 +162,9 @@ impl<'a> Reconcile<'a> {
             let _holds = if write.action == Action::Record { Some(host.holds.read().await) } else { None };
             host.writer.write(write).await
         };
+        let result =
+            written.as_ref().map_or_else(|error| if error.code == 409 { "conflict" } else { "error" }, |_| "ok");
+        host.metrics.wrote(write, result);
         let error = match written {
             Ok(after) => {
                 let known = after.as_ref().or(write.before.as_ref());

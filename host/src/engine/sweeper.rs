@@ -8,7 +8,7 @@ use crate::cluster::{Reader, Subscription, Watch};
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError, inventory::Inventory, names, selector};
 use crate::planner::{Action, Write, record};
 use crate::plugins::{Controlled, Plugin, Seat, Verb};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::{sync::Arc, time::Duration};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,16 +31,8 @@ impl Sweeper {
         let Some(plugin) = seat.plugin.as_ref().ok().filter(|_| !seat.controllers.is_empty()) else {
             return Vec::new();
         };
-        let grants = plugin.grants.0.iter().filter(|grant| grant.verbs.contains(&Verb::Hold));
-        let kinds: BTreeSet<_> = grants
-            .flat_map(|grant| {
-                grant.api_groups.iter().flat_map(|group| grant.kinds.iter().map(move |kind| (group, kind)))
-            })
-            .collect();
-        let start = |(group, kind): (&String, &String)| {
-            tokio::spawn(Self::run(host.clone(), plugin.clone(), group.clone(), kind.clone()))
-        };
-        kinds.into_iter().map(start).map(AbortOnDropHandle::new).collect()
+        let start = |(group, kind)| tokio::spawn(Self::run(host.clone(), plugin.clone(), group, kind));
+        plugin.grants.held_kinds().into_iter().map(start).map(AbortOnDropHandle::new).collect()
     }
 
     async fn run(host: Arc<Host>, plugin: Arc<Plugin>, group: String, kind: String) {
@@ -50,7 +42,7 @@ impl Sweeper {
                 Err(_) => tokio::time::sleep(Duration::from_secs(2)).await,
             }
         };
-        let held = host.cache.watch_served(&kind, &selector::parse(names::TRACKED_SELECTOR).expect("it is a constant"));
+        let held = host.cache.watch_served(&kind, &selector::tracked());
         let watch = |controlled: &Controlled| host.cache.watch_served(&controlled.kind, &controlled.selector());
         let holders = plugin.manifest.controllers.iter().flat_map(watch).collect();
         let sweeper = Self { host, plugin, queue: Arc::default(), held, holders };

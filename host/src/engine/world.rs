@@ -3,7 +3,7 @@
 use super::Host;
 use crate::cluster::{Reader, Wake};
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
-use crate::planner::{Found, Traits, World};
+use crate::planner::{CallReport, Found, Traits, World};
 use crate::plugins::Grants;
 use crate::sandbox::wit;
 use async_trait::async_trait;
@@ -122,5 +122,50 @@ impl World for LiveWorld {
 
     fn step_aside(&self) {
         self.worker.lock().take();
+    }
+
+    fn report(&self, call: CallReport<'_>) {
+        self.host.metrics.called(&call);
+    }
+}
+
+/// The same cluster, for a plan that is not carried out: no requests are sent, and the clock stands still.
+pub struct Rehearsal {
+    pub live: Arc<LiveWorld>,
+    pub now: jiff::Timestamp,
+}
+
+#[async_trait]
+impl World for Rehearsal {
+    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
+        self.live.traits(kind).await
+    }
+
+    async fn get(&self, target: &ObjectRef) -> Found {
+        self.live.get(target).await
+    }
+
+    async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
+        self.live.list(query).await
+    }
+
+    async fn child(&self, target: &ObjectRef) -> Found {
+        self.live.child(target).await
+    }
+
+    async fn confirm(&self, target: &ObjectRef, account: Option<&str>) -> Found {
+        self.live.confirm(target, account).await
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        self.now
+    }
+
+    fn is_cluster_wide(&self) -> bool {
+        self.live.is_cluster_wide()
+    }
+
+    fn step_aside(&self) {
+        self.live.step_aside();
     }
 }

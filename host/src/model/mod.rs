@@ -17,9 +17,22 @@ pub use query::{FieldMatch, Query, ReadError};
 pub use reason::{Reason, printable};
 pub use reference::{Kind, ObjectRef};
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// The SHA-256 of some bytes, in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// Takes the null fields out of every object in a value.
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
 }

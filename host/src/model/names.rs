@@ -5,10 +5,8 @@ pub const API_VERSION: &str = "trimtab.dev/v1alpha1";
 
 /// On every child, so that one watch a kind sees them all and nothing else.
 pub const MANAGED_LABEL: &str = "trimtab.dev/managed";
-pub const MANAGED_SELECTOR: &str = "trimtab.dev/managed=true";
 /// On an object that carries a finalizer of ours, where no other watch is sure to find it again.
 pub const TRACKED_LABEL: &str = "trimtab.dev/tracked";
-pub const TRACKED_SELECTOR: &str = "trimtab.dev/tracked=true";
 
 pub const OWNER: &str = "trimtab.dev/owner";
 pub const RELEASED_BY: &str = "trimtab.dev/released-by";

@@ -1,7 +1,17 @@
 //! Label selectors as `kubectl --selector` takes them. kube prints and matches them, but does not parse them.
 
-use super::printable;
+use super::{names, printable};
 use kube::core::{Expression, Selector};
+
+/// Picks managed children.
+pub fn managed() -> Selector {
+    Expression::Equal(names::MANAGED_LABEL.into(), "true".into()).into()
+}
+
+/// Picks the objects that carry a finalizer of the host's where no other watch is sure to find them.
+pub fn tracked() -> Selector {
+    Expression::Equal(names::TRACKED_LABEL.into(), "true".into()).into()
+}
 
 pub fn parse(text: &str) -> Result<Selector, String> {
     let mut in_set = false;

@@ -41,7 +41,18 @@ impl Planner {
     }
 
     /// The version of a plugin that acts on an object.
-    pub(super) fn version_for(&self, seat: &Seat) -> Result<Arc<Plugin>, Finding> {
+    pub(super) async fn version_for(
+        &self,
+        seat: &Seat,
+        target: &ObjectRef,
+        labels: &BTreeMap<String, String>,
+    ) -> Result<Arc<Plugin>, Finding> {
+        if let Some(candidate) = &seat.candidate
+            && let Some(scope) = &candidate.canary
+            && self.is_in_scope(scope, target, labels).await?
+        {
+            return Ok(candidate.plugin.clone());
+        }
         let unavailable =
             |why| Finding::waiting("PluginUnavailable", format!("plugin {} is unavailable: {why}", seat.name));
         seat.plugin.clone().map_err(|why| Finding { is_error: true, ..unavailable(why) })
@@ -55,16 +66,17 @@ impl Pass {
         desired: Option<&str>,
         live: Option<&Object>,
     ) -> Result<Arc<Plugin>, Finding> {
-        let labels = |scope: &Scope| match desired {
-            _ if scope.objects.selects_all() => BTreeMap::new(),
+        let labels = |seat: &Seat| match desired {
+            _ if seat.scope.objects.selects_all() && seat.candidate.is_none() => BTreeMap::new(),
             Some(desired) => {
                 Object::parse(&target.kind, desired).map(|object| object.meta.labels.clone()).unwrap_or_default()
             }
             None => live.map(|live| live.meta.labels.clone()).unwrap_or_default(),
         };
         for seat in self.planner.lineup.policies(&target.kind) {
-            if self.planner.is_in_scope(&seat.scope, target, &labels(&seat.scope)).await? {
-                return self.planner.version_for(seat);
+            let labels = labels(seat);
+            if self.planner.is_in_scope(&seat.scope, target, &labels).await? {
+                return self.planner.version_for(seat, target, &labels).await;
             }
         }
         Err(Finding::stalled("PluginUnavailable", "no policy serves this kind"))
@@ -114,8 +126,9 @@ impl Pass {
     ) -> Result<T, Finding> {
         let (plugin, start) = (&context.plugin, Instant::now());
         let answer = export(Call { limits: plugin.limits, imports: context.clone() }).await;
-        let (fault, failed) = (answer.as_ref().err(), matches!(answer, Ok(Err(_))));
-        self.world().report(CallReport { plugin, role, took: start.elapsed(), fault, failed });
+        let failure =
+            answer.as_ref().map_or_else(|fault| Some(fault.code()), |answer| answer.is_err().then_some("Undecided"));
+        self.world().report(CallReport { plugin, timing: Some((role, start.elapsed())), failure });
         let describe =
             |reason: &wit::Reason| format!("plugin {}: {}", plugin.name, self.redactor().scrub(&reason.message));
         match answer.map_err(|fault| self.finding(plugin, &fault))? {
@@ -133,19 +146,13 @@ impl Pass {
 
     /// For output that turns out to be invalid after the call has returned.
     pub fn blame(&self, plugin: &Arc<Plugin>, fault: &Fault) -> Finding {
-        self.world().report(CallReport {
-            plugin,
-            role: "output",
-            took: Duration::ZERO,
-            fault: Some(fault),
-            failed: false,
-        });
+        self.world().report(CallReport { plugin, timing: None, failure: Some(fault.code()) });
         self.finding(plugin, fault)
     }
 
-    fn finding(&self, plugin: &Plugin, fault: &Fault) -> Finding {
+    fn finding(&self, plugin: &Arc<Plugin>, fault: &Fault) -> Finding {
         let message = format!("plugin {} {}", plugin.name, self.redactor().scrub(&fault.to_string()));
-        Finding { retry: true, ..Finding::stalled(fault.code(), message) }
+        Finding { retry: true, culprit: Arc::downgrade(plugin), ..Finding::stalled(fault.code(), message) }
     }
 
     /// A plugin's text, made safe to show.

@@ -1,7 +1,7 @@
 //! The object that the host applies: a policy's manifest in one canonical form, with the host's marks.
 
 use super::ownership::Owner;
-use crate::model::{ObjectRef, names};
+use crate::model::{ObjectRef, drop_nulls, names};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -52,17 +52,6 @@ pub fn normalise(manifest: &mut Value, target: &ObjectRef) -> Result<(), String>
 pub fn is_the_hosts(key: &str) -> bool {
     [names::MANAGED_LABEL, names::TRACKED_LABEL, names::OWNER, names::APPLIED, names::RELEASED_BY].contains(&key)
         || key.starts_with(names::INVENTORY_PREFIX)
-}
-
-pub fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 /// The server stores `stringData` as `data`, where the applier would own none of it.

@@ -125,9 +125,10 @@ impl Planner {
             }
             plan.owns_status = owns_status;
             self.redactor.learn(parent.json());
+            let controller = self.version_for(seat, &parent.reference, labels).await?;
             return Ok(Some(Arc::new(Pass {
                 planner: self.clone(),
-                controller: self.version_for(seat)?,
+                controller,
                 parent: parent.clone(),
                 inventory: stored_inventory(name, parent, earlier)?,
                 owner: Owner::new(name, parent),

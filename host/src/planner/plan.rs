@@ -2,10 +2,12 @@
 
 use super::drift;
 use crate::model::{Object, ObjectRef, ReadError, Reason};
+use crate::plugins::Plugin;
 use crate::sandbox::wit::Propagation;
 use serde::Serialize;
 use serde_json::Value;
-use std::{sync::Arc, time::Duration};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 /// One round for one parent.
 #[derive(Default)]
@@ -34,6 +36,14 @@ pub struct Plan {
 impl Plan {
     pub fn recheck_within(&mut self, delay: Option<Duration>) {
         self.recheck_after = self.recheck_after.into_iter().chain(delay).min();
+    }
+
+    /// The objects on which a version broke, and how.
+    pub fn breakages(&self, version: &Arc<Plugin>, parent: &ObjectRef) -> Vec<(ObjectRef, String)> {
+        let findings = self.findings.iter().filter(|finding| finding.culprit.as_ptr() == Arc::as_ptr(version));
+        findings
+            .map(|finding| (finding.subject.as_deref().unwrap_or(parent).clone(), finding.reason.message.clone()))
+            .collect()
     }
 
     pub(super) fn add(&mut self, mut verdict: Verdict) {
@@ -74,7 +84,7 @@ impl Verdict {
 }
 
 /// One reason that a parent is not ready.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Finding {
     pub subject: Option<Box<ObjectRef>>,
     pub reason: Reason,
@@ -84,11 +94,20 @@ pub struct Finding {
     pub retry: bool,
     /// Something went wrong in deciding, so nothing is pruned.
     pub is_error: bool,
+    /// The very version that broke, if one did.
+    pub culprit: Weak<Plugin>,
 }
 
 impl Finding {
     pub fn waiting(code: &str, message: impl AsRef<str>) -> Self {
-        Self { subject: None, reason: Reason::new(code, message), is_stalled: false, retry: false, is_error: false }
+        Self {
+            subject: None,
+            reason: Reason::new(code, message),
+            is_stalled: false,
+            retry: false,
+            is_error: false,
+            culprit: Weak::new(),
+        }
     }
 
     pub fn stalled(code: &str, message: impl AsRef<str>) -> Self {

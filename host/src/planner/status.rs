@@ -1,7 +1,7 @@
 //! The parent's status: the controller's fields, and conditions as kstatus reads them.
 
-use super::{Action, Finding, Plan, Write, intent::drop_nulls};
-use crate::model::{Object, Reason, names};
+use super::{Action, Finding, Plan, Write};
+use crate::model::{Object, Reason, drop_nulls, names};
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 

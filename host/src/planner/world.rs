@@ -2,7 +2,7 @@
 
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
 use crate::plugins::{Grants, Plugin};
-use crate::sandbox::{Fault, wit};
+use crate::sandbox::wit;
 use async_trait::async_trait;
 use std::{sync::Arc, time::Duration};
 
@@ -14,14 +14,13 @@ pub struct Traits {
     pub has_status: bool,
 }
 
-/// One finished call to a plugin.
+/// A finished call to a plugin, or a later finding about its output.
 pub struct CallReport<'a> {
-    pub plugin: &'a Arc<Plugin>,
-    pub role: &'static str,
-    pub took: Duration,
-    pub fault: Option<&'a Fault>,
-    /// The plugin itself said that it could not decide.
-    pub failed: bool,
+    pub plugin: &'a Plugin,
+    /// The role, and how long the call took.
+    pub timing: Option<(&'static str, Duration)>,
+    /// One of a fixed set of codes.
+    pub failure: Option<&'static str>,
 }
 
 /// A cluster, or a picture of one. The defaults suit a preview, which changes nothing and is repeatable.

@@ -2,7 +2,7 @@
 //!
 //! The folder is polled, which also works where files arrive by a swapped symlink, as in a mounted ConfigMap.
 
-use super::{Origin, Plugin, Seat, Source, Spec, bundled};
+use super::{Origin, Plugin, Seat, Spec, bundled};
 use crate::model::{limits, manifests, printable, sha256};
 use crate::sandbox::{Sandbox, cache_dir};
 use anyhow::{Context, Result, ensure};
@@ -179,15 +179,18 @@ async fn load(sandbox: &Sandbox, name: &str, files: &Files) -> Result<(Seat, Con
         };
         ensure!(earlier.is_none(), "{} is the second such file for this name", path.display());
     }
-    let (wasm, origin) = match (&contents.wasm, &spec.source) {
+    ensure!(spec.candidate.is_none(), "candidate needs a Plugin resource, whose status has the results");
+    let source =
+        spec.source.as_ref().map(|source| source.bundled.as_ref().context("in a folder, source can only be bundled"));
+    let (wasm, origin) = match (&contents.wasm, source.transpose()?) {
         (Some(wasm), None) => (&**wasm, Origin::Loaded),
         (Some(_), Some(_)) => anyhow::bail!("it has both a source and a file {name}.wasm"),
-        (None, Some(Source::Bundled(other))) if other != name => (bundled::wasm(other)?, Origin::Loaded),
+        (None, Some(other)) if other != name => (bundled::wasm(other)?, Origin::Loaded),
         (None, _) => (bundled::wasm(name).with_context(|| format!("there is no {name}.wasm"))?, Origin::Configured),
     };
     let since = files.values().map(|stamp| stamp.modified).min().unwrap_or_default();
     let plugin = Plugin::load(sandbox, name, wasm, &spec).await?;
-    Ok((Seat::taken(plugin, origin, since), contents))
+    Ok((Seat { installs_crds: true, ..Seat::taken(plugin, origin, since) }, contents))
 }
 
 fn scan(dir: &Path) -> Result<BTreeMap<String, Files>> {

@@ -3,7 +3,7 @@
 use crate::model::Kind;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 use url::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,12 +100,25 @@ impl Grants {
         })
     }
 
+    /// The groups and kinds that may be held.
+    pub fn held_kinds(&self) -> BTreeSet<(String, String)> {
+        let grants = self.0.iter().filter(|grant| grant.verbs.contains(&Verb::Hold));
+        grants.flat_map(Grant::targets).map(|(group, kind)| (group.into(), kind.into())).collect()
+    }
+
     pub fn check_origin(&self, url: &Url) -> Result<(), Box<Grant>> {
         let mut granted = self.0.iter().flat_map(|grant| &grant.origins).flat_map(|origin| Url::parse(origin));
         if granted.any(|granted| granted.origin() == url.origin()) {
             return Ok(());
         }
         Err(Box::new(Grant { origins: vec![url.origin().ascii_serialization()], ..Grant::default() }))
+    }
+}
+
+impl Grant {
+    /// Each of its groups with each of its kinds.
+    pub fn targets(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.api_groups.iter().flat_map(|group| self.kinds.iter().map(move |kind| (&**group, &**kind)))
     }
 }
 

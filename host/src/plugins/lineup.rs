@@ -1,6 +1,6 @@
 //! The plugins at one moment, and the order in which they get an object.
 
-use super::{Controlled, Plugin, Scope, manifest::Served};
+use super::{Candidate, Controlled, Plugin, Probation, Scope, Served};
 use crate::model::Kind;
 use std::{cmp::Reverse, sync::Arc};
 
@@ -24,10 +24,15 @@ pub struct Seat {
     pub scope: Scope,
     /// The error says why it is unavailable.
     pub plugin: Result<Arc<Plugin>, String>,
+    /// A plugin from the folder gets what it asks for, so its CRDs are created where they are missing.
+    pub installs_crds: bool,
+    pub candidate: Option<Arc<Candidate>>,
+    pub probation: Option<Arc<Probation>>,
 }
 
 impl Seat {
-    pub fn taken(plugin: Plugin, origin: Origin, since: jiff::Timestamp) -> Self {
+    pub fn taken(plugin: impl Into<Arc<Plugin>>, origin: Origin, since: jiff::Timestamp) -> Self {
+        let plugin = plugin.into();
         Self {
             name: plugin.name.clone(),
             origin,
@@ -35,8 +40,20 @@ impl Seat {
             policies: plugin.manifest.policies.clone(),
             controllers: plugin.manifest.controllers.clone(),
             scope: plugin.scope.clone(),
-            plugin: Ok(Arc::new(plugin)),
+            plugin: Ok(plugin),
+            installs_crds: false,
+            candidate: None,
+            probation: None,
         }
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        let identity = |seat: &Self| {
+            let trials = (seat.candidate.as_ref().map(Arc::as_ptr), seat.probation.as_ref().map(Arc::as_ptr));
+            (seat.plugin.clone().map(|plugin| Arc::as_ptr(&plugin)), trials, seat.since)
+        };
+        identity(self) == identity(other)
+            && (&self.policies, &self.controllers, &self.scope) == (&other.policies, &other.controllers, &other.scope)
     }
 
     fn rank(&self) -> (bool, Origin) {
@@ -61,6 +78,15 @@ impl Lineup {
         }
         kept.sort_by(|a, b| (Reverse(a.rank()), a.since, &a.name).cmp(&(Reverse(b.rank()), b.since, &b.name)));
         Self { seats: kept }
+    }
+
+    /// The lineup if another version took the seat of its name.
+    pub fn with(&self, version: &Arc<Plugin>) -> Self {
+        let is_replaced = |seat: &Seat| seat.name == version.name && seat.origin != Origin::Bundled;
+        let seat = |seat: &Seat| {
+            if is_replaced(seat) { Seat::taken(version.clone(), seat.origin, seat.since) } else { seat.clone() }
+        };
+        Self { seats: self.seats.iter().map(seat).collect() }
     }
 
     pub fn seats(&self) -> &[Seat] {
@@ -118,6 +144,9 @@ mod tests {
             controllers: Vec::new(),
             scope: Scope::default(),
             plugin: Err("unavailable".into()),
+            installs_crds: false,
+            candidate: None,
+            probation: None,
         }
     }
 

@@ -6,10 +6,14 @@ mod grants;
 mod lineup;
 mod manifest;
 mod plugin;
+mod roster;
 mod spec;
+mod trial;
 
 pub use grants::{Grant, Grants, Verb};
 pub use lineup::{Lineup, Origin, Seat};
-pub use manifest::{Controlled, Manifest};
+pub use manifest::{Controlled, Manifest, Served};
 pub use plugin::{Plugin, log_for};
-pub use spec::{Scope, Source, Spec};
+pub use roster::Roster;
+pub use spec::{CandidateSpec, Located, Mode, Scope, ScopeSpec, Source, Spec};
+pub use trial::{Candidate, Outcome, Outcomes, Probation};

@@ -1,13 +1,14 @@
 //! How an operator sets a plugin up: a Plugin's spec, or `NAME.yaml` in the plugin folder.
 
 use super::Grant;
-use crate::model::limits;
+use crate::model::{Object, drop_nulls, limits};
 use crate::sandbox::Limits;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -18,12 +19,74 @@ pub struct Spec {
     /// None grants whatever the plugin asks for.
     pub grants: Option<Vec<Grant>>,
     pub limits: LimitsSpec,
+    pub candidate: Option<CandidateSpec>,
+}
+
+impl Spec {
+    /// Without nulls, which would not survive the merge patch that copies a spec into the status.
+    pub fn of(plugin: &Object) -> Self {
+        let mut spec = plugin.field("spec");
+        drop_nulls(&mut spec);
+        serde_json::from_value(spec).unwrap_or_default()
+    }
+
+    pub fn without_candidate(&self) -> Self {
+        Self { candidate: None, ..self.clone() }
+    }
+
+    /// The spec once a candidate is promoted.
+    pub fn for_candidate(&self, candidate: &CandidateSpec) -> Self {
+        let (CandidateSpec { source, config, grants, .. }, spec) = (candidate.clone(), self.without_candidate());
+        Self { source: Some(source), config: config.or(spec.config), grants: grants.or(spec.grants), ..spec }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Source {
+    pub oci: Option<String>,
+    pub config_map: Option<Located>,
+    pub bundled: Option<String>,
+    /// What the component's digest must be.
+    pub digest: Option<String>,
+    pub pull_secret: Option<Located>,
+    /// PEM text.
+    pub ca: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub plain_http: bool,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.oci, &self.config_map, &self.bundled) {
+            (Some(reference), ..) => f.write_str(reference),
+            (_, Some(Located { namespace, name }), _) => write!(f, "configmap:{namespace}/{name}"),
+            (.., bundled) => write!(f, "bundled:{}", bundled.as_deref().unwrap_or_default()),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Source {
-    Bundled(String),
+pub struct Located {
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CandidateSpec {
+    pub source: Source,
+    pub mode: Mode,
+    pub scope: Option<ScopeSpec>,
+    pub config: Option<Value>,
+    pub grants: Option<Vec<Grant>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    #[default]
+    Shadow,
+    Canary,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +96,12 @@ pub struct ScopeSpec {
     namespace_selector: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     selector: Option<Value>,
+}
+
+impl ScopeSpec {
+    pub fn of_objects(selector: Selector) -> Self {
+        Self { namespace_selector: None, selector: Some(json!(LabelSelector::from(selector))) }
+    }
 }
 
 /// The objects that a plugin serves: children for a policy, parents for a controller.

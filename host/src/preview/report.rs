@@ -49,7 +49,7 @@ pub struct Child {
     pub reason: Option<Reason>,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<ObjectRef>,

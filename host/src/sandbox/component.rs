@@ -144,6 +144,15 @@ fn pool() -> PoolingAllocationConfig {
 }
 
 impl Component {
+    /// The names of its imports, and of its exports.
+    pub fn interfaces(&self) -> [Vec<String>; 2] {
+        let (engine, shape) = (self.pre.engine(), self.pre.component().component_type());
+        [
+            shape.imports(engine).map(|(name, _)| name.into()).collect(),
+            shape.exports(engine).map(|(name, _)| name.into()).collect(),
+        ]
+    }
+
     async fn call<T>(
         &self,
         slots: &Semaphore,

@@ -1,0 +1,161 @@
+//! `trimtab plugin load`.
+
+use super::{rbac, wait::Wait};
+use crate::cli::print;
+use crate::cluster::{Api, Writer};
+use crate::model::{ObjectRef, limits, manifests, selector};
+use crate::planner::{Action, Write, status::patch_between};
+use crate::plugins::{CandidateSpec, Located, Mode, Plugin, ScopeSpec, Source, Spec, bundled, folder};
+use crate::rollout::{self, CONFIG_MAP_KEY};
+use crate::sandbox::Sandbox;
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use std::{fs, path::PathBuf};
+
+/// Load a plugin file into the cluster, grant it the access that it asks for, and wait until it runs
+///
+/// The file goes into an immutable ConfigMap named by its digest. The CRDs that it brings are applied too.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trimtab plugin load replicas.wasm --dry-run
+  trimtab plugin load replicas.wasm --config config.yaml
+  trimtab plugin load replicas.wasm --shadow
+  trimtab plugin load replicas.wasm --canary track=canary")]
+pub struct Args {
+    file: PathBuf,
+    /// The Plugin's name [default: the file's]
+    #[arg(long)]
+    name: Option<String>,
+    /// A YAML file with the plugin's config [default: the Plugin's present one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where the ConfigMap goes [default: that of the kubeconfig's context]
+    #[arg(short, long, value_parser = crate::cli::namespace)]
+    namespace: Option<String>,
+    /// As a candidate that sees every object and writes nothing
+    #[arg(long)]
+    shadow: bool,
+    /// As a candidate that acts on the objects with these labels
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "shadow", value_parser = selector::parse)]
+    canary: Option<kube::core::Selector>,
+    /// Show the access and the RBAC, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    wait: Wait,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let wasm = folder::read_wasm(&args.file)?;
+    ensure!(
+        wasm.len() <= limits::MIB,
+        "{} is over a ConfigMap's limit of 1 MiB; use `trimtab plugin push`",
+        args.file.display()
+    );
+    let name = args.name.clone().or_else(|| folder::name_of(&args.file)).context("give the Plugin a --name")?;
+    let api = Api::connect().await?;
+    let target = rollout::kind().named(None, &name);
+    target.check().map_err(anyhow::Error::msg)?;
+    let stored = api.get(&target, None).await.context("cannot read Plugins; `trimtab crds` prints their CRD")?;
+    let current = stored.as_deref().map(Spec::of).unwrap_or_default();
+
+    let config = args.read_config()?.or_else(|| current.config.clone());
+    let asking = Spec { config: config.clone(), ..Spec::default() };
+    let plugin =
+        Plugin::load(&Sandbox::new()?, &name, &wasm, &asking).await.with_context(|| args.file.display().to_string())?;
+    let crds = plugin.manifest.crds()?;
+    let home = Located {
+        namespace: args.namespace.clone().unwrap_or_else(|| api.default_namespace().into()),
+        name: format!("trimtab-plugin-{}", &plugin.digest["sha256:".len()..][..20]),
+    };
+    let spec = args.next_spec(current, &plugin, &home, config)?;
+    show_needs(&api, &plugin, &crds).await?;
+    if args.dry_run {
+        return Ok(());
+    }
+
+    let writer = Writer::new(api.clone(), || true);
+    let data = json!({CONFIG_MAP_KEY: BASE64_STANDARD.encode(&wasm)});
+    let config_map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": home, "immutable": true, "binaryData": data});
+    for object in crds.iter().chain([&config_map]) {
+        let applied = ObjectRef::of(object).map_err(anyhow::Error::msg)?;
+        writer.apply(object).await.with_context(|| format!("cannot apply {applied}"))?;
+        print(format!("applied {applied}\n"))?;
+    }
+    let written = match &stored {
+        Some(stored) => {
+            let patch = json!({"spec": patch_between(&stored.field("spec"), json!(spec))});
+            writer.write(&Write::patch(Action::Patch, stored, patch, "trimtab".into(), &name)).await?.unwrap_or_else(|| stored.clone())
+        }
+        None => writer.create(&json!({"apiVersion": target.kind.api_version, "kind": "Plugin", "metadata": {"name": name}, "spec": spec})).await?,
+    };
+    let (condition, state) = match &spec.candidate {
+        Some(candidate) if args.is_candidate() => ("CandidateReady", format!("has a {:?} candidate", candidate.mode)),
+        _ => ("Ready", "is Ready".into()),
+    };
+    let has_waited = args.wait.until(&api, &written, condition).await?;
+    print(format!("{target} {}\n", if has_waited { &state } else { "is stored" }))
+}
+
+impl Args {
+    fn is_candidate(&self) -> bool {
+        self.shadow || self.canary.is_some()
+    }
+
+    fn read_config(&self) -> Result<Option<Value>> {
+        let read = |path: &PathBuf| manifests::parse_one(&manifests::read(fs::File::open(path)?)?);
+        self.config.as_ref().map(|path| read(path).with_context(|| path.display().to_string())).transpose()
+    }
+
+    fn next_spec(&self, mut spec: Spec, plugin: &Plugin, home: &Located, config: Option<Value>) -> Result<Spec> {
+        let source =
+            Source { config_map: Some(home.clone()), digest: Some(plugin.digest.clone()), ..Source::default() };
+        let grants = Some(plugin.manifest.access.clone());
+        if !self.is_candidate() {
+            return Ok(Spec { source: Some(source), config, grants, ..spec });
+        }
+        if spec.source.is_none() {
+            spec.source = Some(Source { bundled: Some(stand_in(plugin)?.into()), ..Source::default() });
+        }
+        let mode = if self.shadow { Mode::Shadow } else { Mode::Canary };
+        let scope = self.canary.clone().map(ScopeSpec::of_objects);
+        Ok(Spec { candidate: Some(CandidateSpec { source, mode, scope, config, grants }), ..spec })
+    }
+}
+
+/// A new Plugin's candidate is tried against the bundled plugin of its name, or else of its kind's name.
+fn stand_in(plugin: &Plugin) -> Result<&'static str> {
+    let kinds = plugin.manifest.policies.iter().map(|served| served.kind.to_lowercase());
+    match std::iter::once(plugin.name.clone())
+        .chain(kinds)
+        .find_map(|name| bundled::names().find(|known| *known == name))
+    {
+        Some(name) => Ok(name),
+        None => bail!(
+            "there is no Plugin {} to try a candidate against; load a first version without --shadow or --canary",
+            plugin.name
+        ),
+    }
+}
+
+async fn show_needs(api: &Api, plugin: &Plugin, crds: &[Value]) -> Result<()> {
+    print(format!("Plugin {} ({})\n", plugin.name, plugin.digest))?;
+    match &*plugin.manifest.access {
+        [] => print("It asks for no access.\n")?,
+        access => {
+            print("It asks for this access, which loading grants:\n")?;
+            access
+                .iter()
+                .try_for_each(|grant| print(format!("  - {}\n", crate::model::printable(&grant.to_string(), 4096))))?;
+        }
+    }
+    if let Some(role) = rbac::cluster_role(api, &plugin.name, &plugin.manifest, crds).await {
+        print(format!(
+            "The host needs these rights. Apply this ClusterRole unless it has them:\n---\n{}---\n",
+            manifests::to_yaml(&role)?
+        ))?;
+    }
+    Ok(())
+}

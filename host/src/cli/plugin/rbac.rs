@@ -1,0 +1,58 @@
+//! The RBAC rules that a host needs to run a plugin.
+
+use crate::cluster::Api;
+use crate::plugins::{Manifest, Verb};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+
+const READ: &[&str] = &["get", "list", "watch"];
+
+/// A ClusterRole that the chart's aggregated role picks up. None if the plugin needs nothing.
+pub async fn cluster_role(api: &Api, name: &str, manifest: &Manifest, crds: &[Value]) -> Option<Value> {
+    let mut needs: Vec<(&str, &str, &str, &[&str])> = Vec::new();
+    for controlled in &manifest.controllers {
+        let (group, kind) = (controlled.kind.group(), &*controlled.kind.name);
+        needs.extend([
+            (group, kind, "", READ),
+            (group, kind, "", &["patch"]),
+            (group, kind, "/finalizers", &["update"]),
+        ]);
+        needs.extend(controlled.status.then_some((group, kind, "/status", &["patch"][..])));
+    }
+    for grant in &manifest.access {
+        for (group, kind) in grant.targets() {
+            needs.push((group, kind, "", READ));
+            needs.extend(grant.verbs.iter().map(|verb| match verb {
+                Verb::Read => (group, kind, "", READ),
+                Verb::Manage => (group, kind, "", &["create", "patch", "delete"][..]),
+                Verb::Hold | Verb::Patch => (group, kind, "", &["patch"][..]),
+                Verb::Evict => (group, kind, "/eviction", &["create"][..]),
+                Verb::Delete => (group, kind, "", &["delete"][..]),
+            }));
+        }
+    }
+    let mut rules: BTreeMap<(&str, String), BTreeSet<&str>> = BTreeMap::new();
+    for (group, kind, subresource, verbs) in needs {
+        rules.entry((group, plural(api, group, kind, crds).await + subresource)).or_default().extend(verbs);
+    }
+    let rule = |((group, resource), verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
+    let metadata =
+        json!({"name": format!("trimtab-plugin-{name}"), "labels": {"trimtab.dev/aggregate-to-host": "true"}});
+    let rules: Vec<Value> = rules.into_iter().map(rule).collect();
+    (!rules.is_empty()).then(|| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": rules}))
+}
+
+async fn plural(api: &Api, group: &str, kind: &str, crds: &[Value]) -> String {
+    let brought =
+        crds.iter().map(|crd| &crd["spec"]).find(|spec| spec["group"] == group && spec["names"]["kind"] == kind);
+    if let Some(plural) = brought.and_then(|spec| spec["names"]["plural"].as_str()) {
+        return plural.into();
+    }
+    let served = async { api.resource(&api.any_version(group, kind).await?).await };
+    match served.await {
+        Ok(resource) => resource.plural.clone(),
+        Err(_) if kind == "*" => kind.into(),
+        // The kind is not installed yet, so this is kube's guess.
+        Err(_) => kube::core::ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(group, "", kind)).plural,
+    }
+}

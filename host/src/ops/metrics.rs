@@ -1,0 +1,90 @@
+//! Prometheus metrics. Their names and labels are permanent, and no label is made from free text.
+
+use crate::planner::{CallReport, Plan, Write};
+use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram};
+use prometheus_client::registry::Registry;
+use std::sync::atomic::AtomicU64;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    calls: Family<Labels<2>, Counter>,
+    latency: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    failures: Family<Labels<2>, Counter>,
+    decisions: Family<Labels<2>, Counter>,
+    writes: Family<Labels<3>, Counter>,
+}
+
+/// What is measured at the moment of a scrape.
+#[derive(Default)]
+pub struct Gauges {
+    pub queue_depth: Family<Labels<2>, Gauge>,
+    pub blocked_deletions: Family<Labels<2>, Gauge>,
+    pub watches: Family<Labels<1>, Gauge>,
+    pub watch_age: Family<Labels<1>, Gauge<f64, AtomicU64>>,
+    pub leader: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let buckets = || Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]);
+        let (calls, failures, decisions, writes) = Default::default();
+        Self { calls, latency: Family::new_with_constructor(buckets), failures, decisions, writes }
+    }
+}
+
+impl Metrics {
+    pub fn called(&self, call: &CallReport<'_>) {
+        let plugin = || ("plugin", call.plugin.name.clone());
+        if let Some((role, took)) = call.timing {
+            self.calls.get_or_create(&[plugin(), ("role", role.into())]).inc();
+            self.latency.get_or_create(&[plugin()]).observe(took.as_secs_f64());
+        }
+        if let Some(cause) = call.failure {
+            self.failures.get_or_create(&[plugin(), ("cause", cause.into())]).inc();
+        }
+    }
+
+    pub fn decided(&self, plan: &Plan) {
+        for (kind, decision) in
+            plan.verdicts.iter().filter_map(|verdict| Some((&verdict.target.kind.name, verdict.decision?)))
+        {
+            self.decisions.get_or_create(&[("kind", kind.clone()), ("decision", decision.into())]).inc();
+        }
+    }
+
+    pub fn wrote(&self, write: &Write, result: &'static str) {
+        self.writes
+            .get_or_create(&[
+                ("kind", write.target.kind.name.clone()),
+                ("action", write.action.name()),
+                ("result", result.into()),
+            ])
+            .inc();
+    }
+
+    /// In the OpenMetrics text format.
+    pub fn encode(&self, gauges: Gauges) -> Result<String, std::fmt::Error> {
+        let mut registry = Registry::with_prefix("trimtab");
+        registry.register("plugin_calls", "Calls to plugins", self.calls.clone());
+        registry.register("plugin_call_duration_seconds", "How long calls took, waits included", self.latency.clone());
+        registry.register("plugin_failures", "Calls that broke or could not decide", self.failures.clone());
+        registry.register("decisions", "Decisions of policies", self.decisions.clone());
+        registry.register("writes", "Writes to children, parents and held objects", self.writes.clone());
+        registry.register("queue_depth", "Parents that wait for a reconcile", gauges.queue_depth);
+        registry.register(
+            "blocked_deletions",
+            "Deleted parents that a controller's finalizer still keeps",
+            gauges.blocked_deletions,
+        );
+        registry.register("watches", "Running watches", gauges.watches);
+        registry.register(
+            "watch_age_seconds",
+            "Time since the stalest watch of a kind last showed life",
+            gauges.watch_age,
+        );
+        registry.register("leader", "1 while this host may write", gauges.leader);
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text)
+    }
+}

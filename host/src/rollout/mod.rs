@@ -1,0 +1,98 @@
+//! Plugin resources: which version of each runs, and what its status says.
+//!
+//! ```text
+//! spec ─▶ fetch, compile, validate ─▶ status.active ─▶ every host's lineup
+//!                                        ▲    │
+//!                             roll back  └────┘ status.previous
+//! ```
+//!
+//! Hosts run what the status pins, never the spec itself, so a restart or a second replica runs the same bytes. The
+//! status is a function of the spec and of what each host has written under its own name, so hosts never fight over it.
+
+mod fetch;
+mod holdings;
+pub mod oci;
+mod plugin;
+pub mod status;
+
+pub use fetch::CONFIG_MAP_KEY;
+
+use crate::cluster::{Change, Wake};
+use crate::engine::Host;
+use crate::model::{Kind, ReadError, names};
+use crate::plugins::Roster;
+use crate::sandbox::Sandbox;
+use kube::core::Selector;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::{sync::Arc, time::Duration};
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+/// How long start-up waits for plugins to load. After that, only the kinds of the slow ones wait.
+const START_UP: Duration = Duration::from_secs(15);
+
+pub fn kind() -> Kind {
+    Kind::new(names::API_VERSION, "Plugin")
+}
+
+pub struct Rollouts {
+    host: Arc<Host>,
+    sandbox: Arc<Sandbox>,
+    roster: Arc<Roster>,
+    /// This host's name in a Plugin's status. Replicas share it.
+    identity: String,
+    watch: Arc<crate::cluster::Watch>,
+    /// Each Plugin has a task of its own, so that a slow registry holds up no other.
+    tasks: Mutex<HashMap<String, Arc<Notify>>>,
+    /// Open until every Plugin that was there at start-up has been tried once.
+    starting: TaskTracker,
+}
+
+impl Rollouts {
+    /// Returns once it is known which kinds the Plugins claim. Until then, a bundled policy could act in their place.
+    pub async fn start(host: Arc<Host>, sandbox: Arc<Sandbox>, roster: Arc<Roster>, identity: String) {
+        let watch = host.cache.watch(&kind(), None, None, &Selector::default());
+        while matches!(watch.ready().await, Err(ReadError::Unavailable(_))) {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+        let starting = TaskTracker::new();
+        let this = Arc::new(Self {
+            host,
+            sandbox,
+            roster,
+            identity,
+            watch,
+            tasks: Mutex::default(),
+            starting: starting.clone(),
+        });
+        let following = this.watch.follow(Arc::new(Starter(this.clone())));
+        tokio::spawn(async move {
+            let _following = following;
+            // A new lineup can bring a conflict, or mean that this host has become the leader.
+            let mut lineup = this.roster.follow();
+            while lineup.changed().await.is_ok() {
+                this.tasks.lock().values().for_each(|changed| changed.notify_one());
+            }
+        });
+        starting.close();
+        tokio::time::timeout(START_UP, starting.wait()).await.ok();
+    }
+}
+
+/// Wakes a Plugin's task, or starts one.
+struct Starter(Arc<Rollouts>);
+
+impl Wake for Starter {
+    fn wake(&self, change: &Change<'_>) {
+        let Some(target) = change.object else { return };
+        let start = || {
+            let changed = Arc::new(Notify::new());
+            tokio::spawn(
+                plugin::Rollout::new(self.0.clone(), target.clone(), changed.clone()).run(self.0.starting.token()),
+            );
+            changed
+        };
+        self.0.tasks.lock().entry(target.name.clone()).or_insert_with(start).notify_one();
+    }
+}

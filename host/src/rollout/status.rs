@@ -1,0 +1,161 @@
+//! A Plugin's status, as it is stored.
+
+use crate::model::{Object, Reason};
+use crate::planner::status::{condition, set_condition};
+use crate::plugins::{Candidate, Controlled, Mode, Outcome, Served, Source, Spec};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+const SAMPLES: usize = 5;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub observed_generation: i64,
+    pub active: Option<Version>,
+    pub previous: Option<Version>,
+    pub candidate: Option<Trial>,
+    /// The spec's version, for as long as the spec asks for it.
+    pub rolled_back: Option<RolledBack>,
+    /// What each set of hosts has to say about this generation.
+    pub hosts: BTreeMap<String, HostReport>,
+    pub conditions: Vec<Value>,
+}
+
+/// Everything that it takes to run a plugin again, whatever the spec says by then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Version {
+    #[serde(flatten)]
+    pub spec: Spec,
+    pub digest: String,
+    /// What the plugin calls its version.
+    #[serde(default)]
+    pub version: String,
+    #[serde(default)]
+    pub kinds: Kinds,
+    pub since: jiff::Timestamp,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kinds {
+    pub policies: Vec<Served>,
+    pub controllers: Vec<Controlled>,
+    /// For `kubectl get`.
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    pub source: Source,
+    pub digest: String,
+    pub mode: Mode,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub agreed: usize,
+    pub differed: usize,
+    pub failed: usize,
+    pub samples: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolledBack {
+    pub source: Option<Source>,
+    pub config: Option<Value>,
+    pub digest: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct HostReport {
+    /// Why the spec's version did not load.
+    pub load_problem: Option<Reason>,
+    /// Anything else that keeps the Plugin from being Ready.
+    pub problem: Option<Reason>,
+    pub candidate_problem: Option<Reason>,
+    pub tally: Option<Tally>,
+}
+
+impl Version {
+    /// Whether this is what a spec asks for, but perhaps with other grants, scope or limits.
+    pub fn is_for(&self, spec: &Spec) -> bool {
+        self.spec.source == spec.source && self.spec.config == spec.config
+    }
+}
+
+impl Tally {
+    pub fn of(candidate: &Candidate) -> Self {
+        let (mut tally, mut differences) = (Self::default(), Vec::new());
+        candidate.for_each_outcome(|object, outcome| {
+            let (count, samples, text) = match outcome {
+                Outcome::Agreed => return tally.agreed += 1,
+                Outcome::Differed(text) => (&mut tally.differed, &mut differences, text),
+                Outcome::Failed(text) => (&mut tally.failed, &mut tally.samples, text),
+            };
+            *count += 1;
+            if samples.len() < SAMPLES {
+                samples.push(crate::model::printable(&format!("{object}: {text}"), 512));
+            }
+        });
+        tally.samples.extend(differences);
+        tally
+    }
+}
+
+impl Status {
+    pub fn of(plugin: &Object) -> Self {
+        plugin.field("status")
+    }
+
+    /// Works out the totals and the conditions from the rest.
+    pub fn conclude(&mut self, spec: &Spec, now: jiff::Timestamp) {
+        self.hosts.retain(|_, report| *report != HostReport::default());
+        if let Some(trial) = &mut self.candidate {
+            let tallies = || self.hosts.values().filter_map(|report| report.tally.as_ref());
+            let sum = |count: fn(&Tally) -> usize| tallies().map(count).sum();
+            let samples = tallies().flat_map(|tally| tally.samples.clone()).take(2 * SAMPLES).collect();
+            trial.tally =
+                Tally { agreed: sum(|t| t.agreed), differed: sum(|t| t.differed), failed: sum(|t| t.failed), samples };
+        }
+        let first =
+            |pick: fn(&HostReport) -> &Option<Reason>| self.hosts.values().find_map(|report| pick(report).clone());
+        // Where one host has loaded the version, another's earlier failure is old news.
+        let load_problem = first(|report| &report.load_problem).filter(|_| !self.runs(spec));
+        let rolled_back = self.rolled_back.as_ref().map(|rolled_back| Reason::new("RolledBack", &rolled_back.message));
+        let problem = first(|report| &report.problem).or(rolled_back).or(load_problem);
+        let candidate_problem = first(|report| &report.candidate_problem);
+
+        self.set("Ready", problem, "Running", now);
+        match &spec.candidate {
+            Some(candidate) => self.set("CandidateReady", candidate_problem, &format!("{:?}", candidate.mode), now),
+            None => self.conditions.retain(|condition| condition["type"] != "CandidateReady"),
+        }
+    }
+
+    pub fn runs(&self, spec: &Spec) -> bool {
+        self.active.as_ref().is_some_and(|active| active.spec == spec.without_candidate())
+    }
+
+    /// None if there is no such condition, and otherwise what is wrong, if anything.
+    pub fn verdict(&self, kind: &str) -> Option<Result<(), Reason>> {
+        let condition = self.conditions.iter().find(|condition| condition["type"] == kind)?;
+        let text = |field: &str| condition[field].as_str().unwrap_or_default();
+        Some(if text("status") == "True" { Ok(()) } else { Err(Reason::new(text("reason"), text("message"))) })
+    }
+
+    fn set(&mut self, kind: &str, problem: Option<Reason>, otherwise: &str, now: jiff::Timestamp) {
+        let reason = problem.clone().unwrap_or_else(|| Reason::new(otherwise, ""));
+        let mut condition = condition(kind, problem.is_none(), &reason.code, &reason.message);
+        condition["observedGeneration"] = self.observed_generation.into();
+        set_condition(&mut self.conditions, condition, now);
+    }
+}
