@@ -2,6 +2,7 @@
 //!
 //! The library's whole interface is the command line. `docs/architecture.md` has a map of the modules.
 
+mod cases;
 mod cli;
 mod cluster;
 mod engine;

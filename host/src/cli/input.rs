@@ -1,7 +1,7 @@
 //! The `-f` and `--plugin` flags.
 
 use crate::model::{limits, manifests};
-use crate::plugins::{Lineup, bundled, folder};
+use crate::plugins::{Lineup, Spec, bundled, folder};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -14,7 +14,7 @@ pub async fn load_lineup(paths: &[PathBuf]) -> Result<Arc<Lineup>> {
     let sandbox = Sandbox::new()?;
     let mut seats = bundled::load(&sandbox).await?;
     for path in paths {
-        seats.push(folder::load_file(&sandbox, path).await?);
+        seats.push(folder::load_file(&sandbox, path, Spec::default()).await?.0);
     }
     Ok(Arc::new(Lineup::new(seats)))
 }
@@ -47,7 +47,8 @@ pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Value>> {
     Ok(objects)
 }
 
-fn files(path: &Path) -> Result<Vec<PathBuf>> {
+/// The YAML and JSON files in a folder, or else the path itself.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.into()]);
     }

@@ -9,7 +9,7 @@ mod release;
 mod run;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -17,7 +17,7 @@ const CRDS: &[&str] = &[include_str!("../../crds/bundle.yaml"), include_str!("..
 
 /// A Kubernetes controller whose decisions are made by sandboxed WebAssembly plugins.
 #[derive(Parser)]
-#[command(name = "trimtab", version)]
+#[command(name = "trimtab", version, after_help = "Example:\n  trimtab bundle shop -f manifests/ | trimtab plan -f -")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -36,6 +36,11 @@ enum Command {
     /// A plugin's life cycle
     #[command(subcommand, after_help = "Example:\n  trimtab plugin load replicas.wasm --shadow")]
     Plugin(plugin::Command),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(trimtab completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// The child process that compiles a plugin
     #[command(hide = true)]
     CompileStdin,
@@ -72,6 +77,11 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Explain(args) => block_on(explain::run(args))?,
         Command::Release(args) => block_on(release::run(args))?,
         Command::Plugin(command) => return block_on(plugin::run(command)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
+            print(String::from_utf8(script)?)?;
+        }
         Command::CompileStdin => crate::sandbox::compile_stdin()?,
     }
     Ok(ExitCode::SUCCESS)
@@ -109,11 +119,35 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)?)
 }
 
+/// Shows what a plugin logs or prints, which is how its author debugs it.
+fn log_plugins_to_terminal() {
+    let filter =
+        tracing_subscriber::EnvFilter::try_from_default_env().unwrap_or_else(|_| "trimtab::plugin=debug".into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).without_time().with_target(false).with_ansi(false);
+    logs.with_writer(std::io::stderr).init();
+}
+
 /// For clap.
 fn namespace(text: &str) -> Result<String, &'static str> {
     if crate::model::names::is_dns_label(text) {
         Ok(text.into())
     } else {
         Err("a namespace is at most 63 lowercase letters, digits and dashes")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_has_examples(command: &clap::Command) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(help.starts_with("Example") && help.contains("trimtab "), "{} has no example", command.get_name());
+        command.get_subcommands().filter(|command| !command.is_hide_set()).for_each(assert_has_examples);
+    }
+
+    #[test]
+    fn every_command_has_an_example_in_its_help() {
+        assert_has_examples(&Cli::command());
     }
 }

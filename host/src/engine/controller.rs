@@ -26,6 +26,7 @@ pub struct Controller {
 pub struct Memory {
     pub subscriptions: Box<[Subscription]>,
     pub parent: Option<Arc<Packed>>,
+    pub marks: Box<[u64]>,
     pub setbacks: Setbacks,
     /// Reconciles in a row that called for a retry.
     pub failures: u32,

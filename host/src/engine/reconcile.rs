@@ -43,9 +43,9 @@ enum Sent {
 }
 
 impl<'a> Reconcile<'a> {
-    pub fn new(controller: &'a Controller, key: &'a Key, memory: Memory, worker: OwnedSemaphorePermit) -> Self {
+    pub fn new(controller: &'a Controller, key: &'a Key, mut memory: Memory, worker: OwnedSemaphorePermit) -> Self {
         let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
-        let world = LiveWorld::new(&controller.host, wake, worker);
+        let world = LiveWorld::new(&controller.host, wake, worker, std::mem::take(&mut memory.marks));
         let lineup = controller.host.lineup.borrow().clone();
         let planner = Planner::new(world.clone(), lineup.clone());
         Self { controller, key, memory, world, lineup, planner, versions_seen: Vec::new() }
@@ -63,6 +63,7 @@ impl<'a> Reconcile<'a> {
             && parent.as_ref().is_some_and(|parent| parent.is_terminating() && parent.has_finalizer(&finalizer()));
         let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
+        self.memory.marks = self.world.take_marks();
         self.memory.subscriptions = self.world.reader.take_subscriptions();
         self.memory.parent = parent.as_ref().map(|parent| parent.packed.clone());
         let again_after = retry_after.into_iter().chain(plan.and_then(|plan| plan.recheck_after)).min();

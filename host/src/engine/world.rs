@@ -2,13 +2,14 @@
 
 use super::Host;
 use crate::cluster::{Reader, Wake};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError, names};
 use crate::planner::{CallReport, Found, Traits, World};
 use crate::plugins::Grants;
 use crate::sandbox::wit;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::OwnedSemaphorePermit;
@@ -23,16 +24,26 @@ pub struct LiveWorld {
     /// Settled at the start, so that a plan made with seeded randomness is never carried out.
     is_standby: bool,
     worker: Mutex<Option<OwnedSemaphorePermit>>,
+    /// The marked objects that the last reconcile saw, and that this one has, each as a hash of its UID and owner.
+    earlier_marks: Box<[u64]>,
+    marks: Mutex<BTreeSet<u64>>,
 }
 
 impl LiveWorld {
-    pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: OwnedSemaphorePermit) -> Arc<Self> {
+    pub fn new(
+        host: &Arc<Host>,
+        wake: Arc<dyn Wake>,
+        worker: OwnedSemaphorePermit,
+        earlier_marks: Box<[u64]>,
+    ) -> Arc<Self> {
         let (reader, worker) = (Reader::new(host.cache.clone(), wake), Mutex::new(Some(worker)));
         Arc::new(Self {
             host: host.clone(),
             reader,
             answers: Mutex::default(),
             is_direct: false.into(),
+            earlier_marks,
+            marks: Mutex::default(),
             is_standby: !host.writer.may_write(),
             worker,
         })
@@ -60,7 +71,16 @@ impl LiveWorld {
     }
 
     pub fn note(&self, target: &ObjectRef, answer: Option<Arc<Object>>) {
+        self.note_mark(answer.as_deref());
         self.answers.lock().insert(target.clone(), answer);
+    }
+
+    fn note_mark(&self, object: Option<&Object>) {
+        self.marks.lock().extend(object.and_then(|object| Some(mark(object, object.annotation(names::OWNER)?))));
+    }
+
+    pub fn take_marks(&self) -> Box<[u64]> {
+        std::mem::take(&mut *self.marks.lock()).into_iter().collect()
     }
 
     pub async fn refresh(&self, target: &ObjectRef, account: Option<&str>) -> Found {
@@ -77,6 +97,10 @@ impl LiveWorld {
             None => cached,
         }
     }
+}
+
+fn mark(object: &Object, owner: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((&object.meta.uid, owner))
 }
 
 #[async_trait]
@@ -98,7 +122,7 @@ impl World for LiveWorld {
     }
 
     async fn child(&self, target: &ObjectRef) -> Found {
-        self.freshest(target, self.reader.child(target).await).await
+        self.freshest(target, self.reader.child(target).await).await.inspect(|found| self.note_mark(found.as_deref()))
     }
 
     async fn confirm(&self, target: &ObjectRef, account: Option<&str>) -> Found {
@@ -114,6 +138,12 @@ impl World for LiveWorld {
 
     fn is_preview(&self) -> bool {
         self.is_standby
+    }
+
+    fn has_seen_marked(&self, live: &Object, owner: &str) -> bool {
+        let earlier = self.earlier_marks.binary_search(&mark(live, owner)).ok().map(|index| self.earlier_marks[index]);
+        self.marks.lock().extend(earlier);
+        earlier.is_some()
     }
 
     fn is_cluster_wide(&self) -> bool {

@@ -28,11 +28,7 @@ impl Diff {
         for object in [&mut before, &mut after] {
             masks.apply(object);
             drop_bookkeeping(object);
-            // Names are public, even where a Secret happens to hold the same text.
-            for (_, field) in object.as_object_mut().into_iter().flatten().filter(|(key, _)| *key != "metadata") {
-                redactor.scrub_value(field);
-            }
-            object.pointer_mut("/metadata/annotations").into_iter().for_each(|field| redactor.scrub_value(field));
+            redactor.scrub_object(object);
         }
         Self { before, after }
     }
@@ -55,10 +51,12 @@ impl Diff {
     }
 }
 
+/// Long values are cut short, except with `{:#}`.
 impl std::fmt::Display for Change<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let show = |value: &Value| printable(&value.to_string(), 200);
-        let path = printable(&self.path, 200);
+        let longest = if f.alternate() { usize::MAX } else { 200 };
+        let show = |value: &Value| printable(&value.to_string(), longest);
+        let path = printable(&self.path, longest);
         match (self.before, self.after) {
             (Value::Null, after) => write!(f, "+{path}: {}", show(after)),
             (before, Value::Null) => write!(f, "-{path}: {}", show(before)),

@@ -49,6 +49,17 @@ impl Redactor {
             .fold(text.into(), |text, value| text.replace(value, MASK))
     }
 
+    /// Names and labels are public, even where a Secret happens to hold the same text.
+    pub fn scrub_object(&self, object: &mut Value) {
+        for (key, field) in object.as_object_mut().into_iter().flatten() {
+            match &**key {
+                "apiVersion" | "kind" => {}
+                "metadata" => field.get_mut("annotations").into_iter().for_each(|field| self.scrub_value(field)),
+                _ => self.scrub_value(field),
+            }
+        }
+    }
+
     pub fn scrub_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.scrub(text),

@@ -100,6 +100,7 @@ impl Pass {
         let call = Context::for_policy(self, &policy, target, live);
         let answer =
             self.call(&call, "policy", |call| policy.guest.decide(call, desired, live.map(|live| live.json()))).await;
+        verdict.seen = call.snapshot(desired);
         if answer.as_ref().is_err_and(|finding| finding.reason.code == timed_out.code()) {
             self.planner.timeouts.lock().push((policy.name.clone(), target.clone()));
         }
@@ -130,7 +131,11 @@ impl Pass {
             answer.as_ref().map_or_else(|fault| Some(fault.code()), |answer| answer.is_err().then_some("Undecided"));
         self.world().report(CallReport { plugin, timing: Some((role, start.elapsed())), failure });
         let describe =
-            |reason: &wit::Reason| format!("plugin {}: {}", plugin.name, self.redactor().scrub(&reason.message));
+            |reason: &wit::Reason| match (format!("plugin {}", plugin.name), self.redactor().scrub(&reason.message)) {
+                // A denial that the plugin passes on names it already.
+                (name, message) if message.starts_with(&name) => message,
+                (name, message) => format!("{name}: {message}"),
+            };
         match answer.map_err(|fault| self.finding(plugin, &fault))? {
             Ok(value) => Ok(value),
             Err(wit::Failure::Transient(reason)) => {

@@ -139,7 +139,12 @@ impl Child<'_> {
         let (pass, adopt) = (self.pass, self.wanted.adopt);
         let terminating =
             || Finding::waiting("Terminating", "it is being deleted, and is created again once it is gone");
-        let refusal = match pass.owner.claim(&object, self.stored.is_some()) {
+        let claim = match pass.owner.claim(&object, self.stored.is_some()) {
+            // A replace that changes every field leaves no trace of us but the UID.
+            Claim::Free if pass.world().has_seen_marked(&object, &pass.owner.to_string()) => Claim::Ours,
+            claim => claim,
+        };
+        let refusal = match claim {
             Claim::Ours if object.is_terminating() => return Err(terminating()),
             Claim::Ours => return Ok(Live { object, is_adopting: false }),
             _ if object.is_terminating() => terminating(),

@@ -1,6 +1,6 @@
 //! What one call sees, within its plugin's grants.
 
-use super::{Verdict, pass::Pass};
+use super::{Seen, Verdict, pass::Pass};
 use crate::model::{FieldMatch, Kind, Object, ObjectRef, Query, ReadError, names, selector};
 use crate::plugins::{Grant, Plugin, Verb, log_for};
 use crate::sandbox::{Imports, wit};
@@ -60,6 +60,18 @@ impl Context {
         self.live.clone().filter(|_| *target == self.subject).or_else(|| self.seen.lock().get(target).cloned())
     }
 
+    /// None unless this is a preview.
+    pub fn snapshot(&self, desired: Option<&str>) -> Option<Seen> {
+        self.pass.world().is_preview().then(|| Seen {
+            plugin: self.plugin.clone(),
+            now: self.pass.now,
+            desired: desired.map(String::from),
+            live: self.live.clone(),
+            memo: self.memo(),
+            reads: self.seen.lock().values().cloned().collect(),
+        })
+    }
+
     pub fn had_failed_read(&self) -> bool {
         self.had_failed_read.load(Ordering::Relaxed)
     }
@@ -81,9 +93,7 @@ impl Context {
     fn hand_over(&self, object: Arc<Object>) -> String {
         let json = object.json().to_owned();
         self.disclose(&json);
-        if !self.is_controller {
-            self.seen.lock().insert(object.reference.clone(), object);
-        }
+        self.seen.lock().insert(object.reference.clone(), object);
         json
     }
 
@@ -158,7 +168,7 @@ impl Imports for Context {
     }
 
     fn log(&self, level: wit::Level, message: &str, fields: &str) {
-        let level = if self.pass.world().is_preview() { wit::Level::Debug } else { level };
+        let level = if self.pass.world().shows_logs() { level } else { wit::Level::Debug };
         let redactor = self.pass.redactor();
         log_for(&self.plugin.name, Some(&self.subject), level, &redactor.scrub(message), &redactor.scrub(fields));
     }

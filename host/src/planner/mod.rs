@@ -31,5 +31,5 @@ mod world;
 pub use authority::Authority;
 pub use intent::{fold_string_data, without_marks};
 pub use pass::Planner;
-pub use plan::{Action, Finding, Op, Plan, Verdict, Write};
+pub use plan::{Action, Finding, Op, Plan, Seen, Verdict, Write};
 pub use world::{CallReport, Found, Traits, World};

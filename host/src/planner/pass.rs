@@ -58,6 +58,7 @@ impl Planner {
                 findings: vec![finding],
                 owns_status: plan.owns_status,
                 recheck_after: plan.recheck_after,
+                seen: plan.seen,
                 ..Plan::default()
             };
         }
@@ -175,8 +176,9 @@ impl Pass {
     async fn reconcile(self: &Arc<Self>, plan: &mut Plan) -> Result<(), Finding> {
         let controller = &self.controller;
         let call = Context::for_controller(self);
-        let answer: wit::Plan =
-            self.call(&call, "controller", |call| controller.guest.reconcile(call, self.parent.json())).await?;
+        let answer = self.call(&call, "controller", |call| controller.guest.reconcile(call, self.parent.json())).await;
+        plan.seen = call.snapshot(None);
+        let answer: wit::Plan = answer?;
         let wanted = self.wanted(answer.children).await?;
         self.check_memo(controller, answer.memo.as_deref())?;
         plan.status = Some(self.status_fields(answer.status)?);

@@ -31,6 +31,17 @@ pub struct Plan {
     pub remaining: Option<(u32, Option<String>)>,
     /// The parent is none of this controller's business, or the writes end that. There is nothing to report.
     pub is_finished: bool,
+    pub seen: Option<Seen>,
+}
+
+/// What one call was given and what it read. It is kept only in a preview, which can save it as a test case.
+pub struct Seen {
+    pub plugin: Arc<Plugin>,
+    pub now: jiff::Timestamp,
+    pub desired: Option<String>,
+    pub live: Option<Arc<Object>>,
+    pub memo: Option<String>,
+    pub reads: Vec<Arc<Object>>,
 }
 
 impl Plan {
@@ -64,6 +75,7 @@ pub struct Verdict {
     pub reason: Option<Reason>,
     /// None once the child is ready, or gone.
     pub finding: Option<Finding>,
+    pub seen: Option<Seen>,
     pub(super) writes: Vec<Write>,
     pub(super) recheck_after: Option<Duration>,
 }
@@ -77,6 +89,7 @@ impl Verdict {
             decision: None,
             reason: None,
             finding: None,
+            seen: None,
             writes: Vec::new(),
             recheck_after: None,
         }

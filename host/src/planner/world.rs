@@ -52,9 +52,19 @@ pub trait World: Send + Sync {
         jiff::Timestamp::now()
     }
 
-    /// Whether random bytes are seeded, and plugins' logs are of passing interest.
+    /// Whether the plan is only looked at, so that random bytes may be seeded.
     fn is_preview(&self) -> bool {
         true
+    }
+
+    /// Otherwise plugins' lines are logged at the debug level.
+    fn shows_logs(&self) -> bool {
+        !self.is_preview()
+    }
+
+    /// Whether this very object was seen with this owner's mark before.
+    fn has_seen_marked(&self, _live: &Object, _owner: &str) -> bool {
+        false
     }
 
     /// Whether this host sees the parents of every namespace.

@@ -135,13 +135,16 @@ impl Folder {
 }
 
 /// Loads one plugin as the folder would, from its `.wasm` or `.yaml` file and the other one beside it.
-pub async fn load_file(sandbox: &Sandbox, path: &Path) -> Result<Seat> {
+/// Without a `.yaml` file it takes the config, scope and limits of `settings`. It comes with its component.
+pub async fn load_file(sandbox: &Sandbox, path: &Path, settings: Spec) -> Result<(Seat, Vec<u8>)> {
     let load = async {
         let mut files = Files::from([(path.into(), stamp(path)?)]);
         let beside: &[&str] = if is_yaml(path) { &["wasm"] } else { &["yaml", "yml"] };
         let beside = beside.iter().map(|extension| path.with_extension(extension));
         files.extend(beside.filter_map(|path| stamp(&path).ok().map(|stamp| (path, stamp))));
-        anyhow::Ok(load(sandbox, &name_of(path).context("it has no name")?, &files).await?.0)
+        let settings = Spec { source: None, grants: None, candidate: None, ..settings };
+        let (seat, contents) = load_over(sandbox, &name_of(path).context("it has no name")?, &files, settings).await?;
+        anyhow::Ok((seat, contents.component))
     };
     load.await.with_context(|| format!("plugin {}", path.display()))
 }
@@ -163,10 +166,16 @@ pub fn name_of(path: &Path) -> Option<String> {
 struct Contents {
     wasm: Option<Vec<u8>>,
     yaml: Option<Vec<u8>>,
+    /// From the `.wasm` file, or a bundled one.
+    component: Vec<u8>,
 }
 
 async fn load(sandbox: &Sandbox, name: &str, files: &Files) -> Result<(Seat, Contents)> {
-    let (mut contents, mut spec) = (Contents::default(), Spec::default());
+    load_over(sandbox, name, files, Spec::default()).await
+}
+
+async fn load_over(sandbox: &Sandbox, name: &str, files: &Files, mut spec: Spec) -> Result<(Seat, Contents)> {
+    let mut contents = Contents::default();
     for path in files.keys() {
         let earlier = if is_yaml(path) {
             let yaml = manifests::read(fs::File::open(path)?)?;
@@ -190,6 +199,7 @@ async fn load(sandbox: &Sandbox, name: &str, files: &Files) -> Result<(Seat, Con
     };
     let since = files.values().map(|stamp| stamp.modified).min().unwrap_or_default();
     let plugin = Plugin::load(sandbox, name, wasm, &spec).await?;
+    contents.component = wasm.into();
     Ok((Seat { installs_crds: true, ..Seat::taken(plugin, origin, since) }, contents))
 }
 

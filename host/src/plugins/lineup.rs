@@ -89,6 +89,10 @@ impl Lineup {
         Self { seats: self.seats.iter().map(seat).collect() }
     }
 
+    pub fn bundled(&self) -> Vec<Seat> {
+        self.seats.iter().filter(|seat| seat.origin == Origin::Bundled).cloned().collect()
+    }
+
     pub fn seats(&self) -> &[Seat] {
         &self.seats
     }

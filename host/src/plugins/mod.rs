@@ -10,7 +10,7 @@ mod roster;
 mod spec;
 mod trial;
 
-pub use grants::{Grant, Grants, Verb};
+pub use grants::{Grant, Grants, Reach, Verb};
 pub use lineup::{Lineup, Origin, Seat};
 pub use manifest::{Controlled, Manifest, Served};
 pub use plugin::{Plugin, log_for};

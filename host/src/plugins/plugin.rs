@@ -50,10 +50,15 @@ impl Plugin {
         })
     }
 
-    /// The manifest without a config, for a plugin that may not load without one.
-    pub async fn inspect(sandbox: &Sandbox, wasm: &[u8]) -> Result<(Manifest, Roles)> {
+    /// The manifest, even of a plugin that would not load without a config.
+    pub async fn inspect(sandbox: &Sandbox, wasm: &[u8], config: Option<&Value>) -> Result<(Manifest, Roles)> {
         let component = sandbox.load(wasm).await?;
-        Ok((describe(&*component, "inspected", None).await?, component.roles))
+        let schema = describe(&*component, "inspected", None).await?;
+        let manifest = match schema.check_config(config.unwrap_or(&json!({}))) {
+            Err(_) if config.is_none() => schema,
+            checked => describe(&*component, "inspected", checked.map(|()| config)?.or(Some(&json!({})))).await?,
+        };
+        Ok((manifest, component.roles))
     }
 }
 

@@ -30,6 +30,12 @@ impl Spec {
         serde_json::from_value(spec).unwrap_or_default()
     }
 
+    /// In a Plugin resource, only a bundled plugin gets what it asks for without being granted it.
+    pub fn as_resource(&self) -> Self {
+        let is_bundled = self.source.as_ref().is_some_and(|source| source.bundled.is_some());
+        Self { grants: self.grants.clone().or_else(|| (!is_bundled).then(Vec::new)), ..self.clone() }
+    }
+
     pub fn without_candidate(&self) -> Self {
         Self { candidate: None, ..self.clone() }
     }

@@ -1,5 +1,6 @@
-//! A cluster made of the objects in some files.
+//! A cluster made of the objects in some files, alone or laid over a real one.
 
+use crate::cluster::Api;
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
 use crate::planner::{Found, Traits, World, ownership::Owner};
 use anyhow::Result;
@@ -30,6 +31,7 @@ pub struct FileWorld {
     objects: BTreeMap<ObjectRef, Arc<Object>>,
     cluster_scoped: BTreeSet<(String, String)>,
     namespace: String,
+    cluster: Option<Arc<Api>>,
 }
 
 impl FileWorld {
@@ -37,7 +39,30 @@ impl FileWorld {
     pub fn new<'a>(namespace: &str, sources: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut cluster_scoped = BTreeSet::new();
         sources.into_iter().for_each(|source| find_cluster_scoped(source, &mut cluster_scoped));
-        Self { objects: BTreeMap::new(), cluster_scoped, namespace: namespace.into() }
+        Self { objects: BTreeMap::new(), cluster_scoped, namespace: namespace.into(), cluster: None }
+    }
+
+    /// Lets a cluster answer for whatever the files lack. It is asked now about the kinds that will be added.
+    pub async fn over(mut self, cluster: Option<Arc<Api>>, coming: &[Value]) -> Result<Self> {
+        self.cluster = cluster;
+        for kind in coming.iter().flat_map(ObjectRef::of).map(|object| object.kind) {
+            if !self.traits(&kind).await?.is_namespaced {
+                self.cluster_scoped.insert((kind.group().into(), kind.name));
+            }
+        }
+        Ok(self)
+    }
+
+    /// With the namespace that its kind calls for.
+    pub fn located(&self, target: ObjectRef) -> ObjectRef {
+        let namespace =
+            target.namespace.or_else(|| Some(self.namespace.clone())).filter(|_| self.is_namespaced(&target.kind));
+        ObjectRef { namespace, ..target }
+    }
+
+    /// Among the files.
+    pub fn find(&self, target: &ObjectRef) -> Option<Arc<Object>> {
+        self.objects.get(target).cloned()
     }
 
     pub fn is_namespaced(&self, kind: &Kind) -> bool {
@@ -49,10 +74,7 @@ impl FileWorld {
 
     /// An object as the API server would store it.
     pub fn stored(&self, mut object: Value) -> Result<Arc<Object>> {
-        let mut target = ObjectRef::of(&object).map_err(anyhow::Error::msg)?;
-        target.namespace = self
-            .is_namespaced(&target.kind)
-            .then(|| target.namespace.clone().unwrap_or_else(|| self.namespace.clone()));
+        let target = self.located(ObjectRef::of(&object).map_err(anyhow::Error::msg)?);
         object["metadata"]["namespace"] = target.namespace.clone().into();
         if target.kind.is("", "Secret") {
             crate::planner::fold_string_data(&mut object).map_err(|error| anyhow::anyhow!("{target}: {error}"))?;
@@ -60,10 +82,10 @@ impl FileWorld {
         Object::from_value(&object).map_err(anyhow::Error::msg)
     }
 
-    pub fn add(&mut self, object: Value) -> Result<()> {
+    pub fn add(&mut self, object: Value) -> Result<Arc<Object>> {
         let object = self.stored(object)?;
-        self.objects.insert(object.reference.clone(), object);
-        Ok(())
+        self.objects.insert(object.reference.clone(), object.clone());
+        Ok(object)
     }
 
     /// The UID by which the objects here know a parent.
@@ -88,17 +110,36 @@ fn find_cluster_scoped(value: &Value, found: &mut BTreeSet<(String, String)>) {
         .for_each(|resource| find_cluster_scoped(resource, found));
 }
 
+/// A kind that is not installed has no objects yet. The files may be about to bring its CRD.
+fn unless_missing<T: Default>(read: Result<T, ReadError>) -> Result<T, ReadError> {
+    read.or_else(|error| if error == ReadError::NotInstalled { Ok(T::default()) } else { Err(error) })
+}
+
 #[async_trait]
 impl World for FileWorld {
     async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
-        Ok(Traits { is_namespaced: self.is_namespaced(kind), has_status: true })
+        let served = match &self.cluster {
+            Some(api) => unless_missing(api.resource(kind).await.map(Some))?,
+            None => None,
+        };
+        Ok(served.map_or(Traits { is_namespaced: self.is_namespaced(kind), has_status: true }, |served| served.traits))
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {
-        Ok(self.objects.get(target).cloned())
+        match (self.find(target), &self.cluster) {
+            (None, Some(api)) => unless_missing(api.get(target, None).await),
+            (found, _) => Ok(found),
+        }
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
-        Ok(self.objects.values().filter(|object| query.picks(object)).cloned().collect())
+        let mut found = match &self.cluster {
+            Some(api) => unless_missing(api.list(query).await)?,
+            None => Vec::new(),
+        };
+        found.retain(|object| !self.objects.contains_key(&object.reference));
+        found.extend(self.objects.values().filter(|object| query.picks(object)).cloned());
+        found.sort_by(|a, b| a.reference.cmp(&b.reference));
+        Ok(found)
     }
 }

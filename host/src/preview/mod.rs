@@ -4,29 +4,15 @@ mod cluster;
 pub mod explain;
 mod files;
 mod report;
-mod style;
+pub mod style;
 mod tree;
 
 pub use cluster::ClusterWorld;
 pub use files::FileWorld;
-pub use report::Report;
+pub use report::{Planned, Report, write_diff};
 
 use crate::model::{Object, names};
-use crate::planner::{Planner, World};
-use crate::plugins::Lineup;
 use serde_json::{Value, json};
-use std::sync::Arc;
-
-/// One round for a parent under each of its controllers.
-pub async fn plan(world: Arc<dyn World>, lineup: &Arc<Lineup>, parent: &Arc<Object>) -> Vec<Report> {
-    let mut reports = Vec::new();
-    for (seat, _) in lineup.controllers(&parent.reference.kind) {
-        let planner = Planner::new(world.clone(), lineup.clone());
-        let plan = planner.plan(&seat.name, parent, None).await;
-        reports.push(Report::new(&seat.name, parent, plan, &planner.redactor));
-    }
-    reports
-}
 
 /// A parent from a file, as it would be once applied over the stored one.
 pub fn as_applied(mut parent: Value, stored: Option<&Object>) -> Value {

@@ -32,7 +32,7 @@ pub async fn fetch(api: &Api, source: &Source, pinned: Option<&str>) -> Result<V
                 None => Credentials::default(),
             };
             let registry = Registry::new(reference, &credentials, source.ca.as_deref(), source.plain_http).await?;
-            registry.pull(expected).await.with_context(|| reference.clone())?
+            registry.pull(pinned).await.with_context(|| reference.clone())?
         }
         (None, Some(config_map)) => entry(api, "ConfigMap", config_map, "binaryData", CONFIG_MAP_KEY).await?,
         _ => bail!("source needs exactly one of oci, configMap and bundled"),

@@ -11,11 +11,17 @@
 
 mod fetch;
 mod holdings;
+mod loads;
 pub mod oci;
 mod plugin;
+mod record;
+mod runner;
+mod running;
 pub mod status;
+mod versions;
 
 pub use fetch::CONFIG_MAP_KEY;
+pub use running::Running;
 
 use crate::cluster::{Change, Wake};
 use crate::engine::Host;

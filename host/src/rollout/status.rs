@@ -2,7 +2,7 @@
 
 use crate::model::{Object, Reason};
 use crate::planner::status::{condition, set_condition};
-use crate::plugins::{Candidate, Controlled, Mode, Outcome, Served, Source, Spec};
+use crate::plugins::{Candidate, Controlled, Mode, Outcome, Plugin, Served, Source, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -68,8 +68,8 @@ pub struct Tally {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RolledBack {
-    pub source: Option<Source>,
-    pub config: Option<Value>,
+    #[serde(flatten)]
+    pub spec: Spec,
     pub digest: String,
     pub message: String,
 }
@@ -89,6 +89,17 @@ impl Version {
     /// Whether this is what a spec asks for, but perhaps with other grants, scope or limits.
     pub fn is_for(&self, spec: &Spec) -> bool {
         self.spec.source == spec.source && self.spec.config == spec.config
+    }
+}
+
+impl Kinds {
+    pub fn of(plugin: &Plugin) -> Self {
+        let (policies, controllers) = (plugin.manifest.policies.clone(), plugin.manifest.controllers.clone());
+        let names = controllers
+            .iter()
+            .map(|controlled| &*controlled.kind.name)
+            .chain(policies.iter().map(|served| &*served.kind));
+        Self { summary: names.collect::<Vec<_>>().join(","), policies, controllers }
     }
 }
 

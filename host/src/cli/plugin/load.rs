@@ -1,10 +1,9 @@
 //! `trimtab plugin load`.
 
-use super::{rbac, wait::Wait};
+use super::{edit, rbac, wait::Wait};
 use crate::cli::print;
 use crate::cluster::{Api, Writer};
 use crate::model::{ObjectRef, limits, manifests, selector};
-use crate::planner::{Action, Write, status::patch_between};
 use crate::plugins::{CandidateSpec, Located, Mode, Plugin, ScopeSpec, Source, Spec, bundled, folder};
 use crate::rollout::{self, CONFIG_MAP_KEY};
 use crate::sandbox::Sandbox;
@@ -69,7 +68,8 @@ pub async fn run(args: Args) -> Result<()> {
         namespace: args.namespace.clone().unwrap_or_else(|| api.default_namespace().into()),
         name: format!("trimtab-plugin-{}", &plugin.digest["sha256:".len()..][..20]),
     };
-    let spec = args.next_spec(current, &plugin, &home, config)?;
+    let next = |spec| args.next_spec(spec, &plugin, &home, config.clone());
+    let spec = next(current)?;
     show_needs(&api, &plugin, &crds).await?;
     if args.dry_run {
         return Ok(());
@@ -84,13 +84,7 @@ pub async fn run(args: Args) -> Result<()> {
         writer.apply(object).await.with_context(|| format!("cannot apply {applied}"))?;
         print(format!("applied {applied}\n"))?;
     }
-    let written = match &stored {
-        Some(stored) => {
-            let patch = json!({"spec": patch_between(&stored.field("spec"), json!(spec))});
-            writer.write(&Write::patch(Action::Patch, stored, patch, "trimtab".into(), &name)).await?.unwrap_or_else(|| stored.clone())
-        }
-        None => writer.create(&json!({"apiVersion": target.kind.api_version, "kind": "Plugin", "metadata": {"name": name}, "spec": spec})).await?,
-    };
+    let written = edit::spec(&api, &target, |spec| next(spec.unwrap_or_default())).await?;
     let (condition, state) = match &spec.candidate {
         Some(candidate) if args.is_candidate() => ("CandidateReady", format!("has a {:?} candidate", candidate.mode)),
         _ => ("Ready", "is Ready".into()),

@@ -1,10 +1,13 @@
 //! `trimtab plugin`: one module a command.
 
+mod edit;
+mod inspect;
 mod list;
 mod load;
 mod promote;
 mod push;
 mod rbac;
+mod test;
 mod wait;
 
 use anyhow::Result;
@@ -12,6 +15,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Test(test::Args),
+    Inspect(inspect::Args),
     Push(push::Args),
     Load(load::Args),
     Promote(promote::Args),
@@ -20,6 +25,8 @@ pub enum Command {
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Test(args) => return test::run(args).await,
+        Command::Inspect(args) => inspect::run(args).await?,
         Command::Push(args) => push::run(args).await?,
         Command::Load(args) => load::run(args).await?,
         Command::Promote(args) => promote::run(args).await?,

@@ -1,0 +1,147 @@
+//! Test cases for plugins: objects, config, clock and HTTP replies, and the decisions to expect.
+//!
+//! A case runs through the real sandbox and the real planner. `docs/cases.md` describes the format.
+
+mod outcome;
+mod save;
+mod scene;
+mod stand_in;
+
+pub use save::{Captured, capture};
+
+use crate::model::{ObjectRef, manifests};
+use crate::plugins::{Lineup, Origin, Plugin, Seat, Spec};
+use crate::sandbox::Sandbox;
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+const VERSION: u32 = 1;
+
+/// The format is permanent: later versions may add fields, and must read these as they are.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Case {
+    version: Option<u32>,
+    description: Option<String>,
+    config: Option<Value>,
+    now: Option<jiff::Timestamp>,
+    /// The object under a controller. For a policy, what `parent()` says.
+    parent: Option<Value>,
+    desired: Option<Value>,
+    live: Option<Value>,
+    memo: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    children: Vec<Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    finalizer: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    holding: Vec<ObjectRef>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    objects: Vec<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    http: Vec<Reply>,
+    pub expect: Option<Value>,
+}
+
+/// The answer to one HTTP request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reply {
+    method: String,
+    url: String,
+    /// Without one, the request fails.
+    status: Option<u16>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// Text as it is, and anything else as JSON.
+    #[serde(default)]
+    body: Value,
+}
+
+/// The plugin under test, among the bundled ones.
+pub struct Bench<'a> {
+    pub sandbox: &'a Sandbox,
+    pub standard: &'a [Seat],
+    pub name: &'a str,
+    pub wasm: &'a [u8],
+}
+
+impl Case {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let case: Self = manifests::parse_one(bytes)?;
+        let version = case.version.unwrap_or(VERSION);
+        ensure!(version == VERSION, "its version is {version}, and this trimtab reads version {VERSION}");
+        ensure!(
+            case.is_for_policy() || case.parent.is_some(),
+            "it needs desired or live for a policy, or parent for a controller"
+        );
+        let has_controller_fields = !case.children.is_empty() || case.finalizer || !case.holding.is_empty();
+        ensure!(
+            !(case.is_for_policy() && has_controller_fields),
+            "children, finalizer and holding are for a controller, and desired and live for a policy"
+        );
+        Ok(case)
+    }
+
+    fn is_for_policy(&self) -> bool {
+        self.desired.is_some() || self.live.is_some()
+    }
+
+    /// What the plugin decides, in the form of `expect`.
+    pub async fn run(&self, bench: &Bench<'_>) -> Result<Value> {
+        let spec = Spec { config: self.config.clone(), ..Spec::default() };
+        let plugin = Plugin::load(bench.sandbox, bench.name, bench.wasm, &spec).await?;
+        let mut scene = scene::Scene::set(self, &plugin)?;
+        let tested = Seat::taken(plugin, Origin::Loaded, jiff::Timestamp::MIN);
+        let lineup = Lineup::new(bench.standard.iter().cloned().chain([tested]).chain(scene.stand_in.take()));
+        outcome::of(scene, lineup, bench.name).await
+    }
+
+    pub fn to_yaml(&self) -> Result<String> {
+        let Value::Object(fields) = serde_json::to_value(self)? else { anyhow::bail!("a case is a mapping") };
+        let order =
+            ["version", "description", "config", "now", "parent", "desired", "live", "memo", "objects", "expect"];
+        let present =
+            order.into_iter().filter_map(|key| Some((key, fields.get(key).filter(|value| !value.is_null())?)));
+        present.map(|field| manifests::to_yaml(&BTreeMap::from([field]))).collect()
+    }
+}
+
+/// A case's text with another `expect`. The rest stays as its author wrote it, comments and all.
+pub fn with_expectation(bytes: &[u8], expect: &Value) -> Result<String> {
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let lines: Vec<&str> = text.lines().collect();
+    let start = lines.iter().position(|line| line.starts_with("expect:")).unwrap_or(lines.len());
+    let is_inside = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t']);
+    let end = lines.len().min(start + 1 + lines.iter().skip(start + 1).take_while(is_inside).count());
+    let section = manifests::to_yaml(&BTreeMap::from([("expect", expect)]))?;
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let updated: String = lines[..start]
+        .iter()
+        .copied()
+        .chain(section.lines())
+        .chain(lines[end..].iter().copied())
+        .flat_map(|line| [line, newline])
+        .collect();
+    let is_sound = Case::parse(updated.as_bytes()).is_ok_and(|case| case.expect.as_ref() == Some(expect));
+    ensure!(is_sound, "--update needs one block-style YAML document, with `expect:` at the start of a line");
+    Ok(updated)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn an_update_touches_nothing_but_the_expectation() {
+        let text = "# why\r\nexpect:\r\n  old: 1\r\n\r\n# given\r\nlive: {}\r\n";
+        assert_eq!(
+            with_expectation(text.as_bytes(), &json!({"new": 2})).unwrap(),
+            "# why\r\nexpect:\r\n  new: 2\r\n# given\r\nlive: {}\r\n"
+        );
+        assert_eq!(with_expectation(b"live: {}", &json!({"new": 2})).unwrap(), "live: {}\nexpect:\n  new: 2\n");
+    }
+}

@@ -1,0 +1,98 @@
+//! What a case's run comes to, in the form of its `expect`.
+
+use super::scene::Scene;
+use crate::model::{Object, ObjectRef, drop_nulls, inventory::Inventory, names};
+use crate::planner::{Action, Planner, without_marks};
+use crate::plugins::Lineup;
+use crate::preview::{Planned, Report};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+pub async fn of(scene: Scene, lineup: Lineup, tested: &str) -> Result<Value> {
+    let Scene { world, parent, controller, child, .. } = scene;
+    let is_served = match &child {
+        Some(child) => lineup.policies(&child.kind).next().is_some_and(|seat| seat.name == tested),
+        None => lineup.controllers(&parent.reference.kind).iter().any(|(seat, _)| seat.name == tested),
+    };
+    let (role, subject) = child.as_ref().map_or(("a controller", &parent.reference), |child| ("the policy", child));
+    ensure!(is_served, "plugin {tested} is not {role} for {}", subject.kind);
+
+    let planner = Planner::new(world.clone(), Arc::new(lineup));
+    let plan = planner.plan(&controller, &parent, None).await;
+    let recorded = plan
+        .writes
+        .iter()
+        .find(|write| write.action == Action::Record)
+        .map(|write| Object::from_value(&write.predicted()));
+    let recorded = recorded.transpose().map_err(anyhow::Error::msg)?.unwrap_or_else(|| parent.clone());
+    let inventory = Inventory::of(&recorded, &controller).map_err(anyhow::Error::msg)?.unwrap_or_default();
+    let recheck_after = plan.recheck_after.and_then(|delay| jiff::SignedDuration::try_from(delay).ok());
+    let report = Report::new(&controller, &parent, plan, &planner.redactor);
+
+    let name = |target: &ObjectRef| {
+        if target.namespace == parent.reference.namespace {
+            format!("{} {}", target.kind.name, target.name)
+        } else {
+            target.to_string()
+        }
+    };
+    let writes = report
+        .writes
+        .iter()
+        .filter(|write| write.action != Action::Record || (child.is_none() && !changes(write).is_empty()));
+    let problems = report.problems.iter().map(|problem| {
+        let object = problem
+            .object
+            .as_ref()
+            .filter(|_| child.is_none())
+            .map(|object| format!("{}: ", name(object)))
+            .unwrap_or_default();
+        format!("{} {object}{}", if problem.stalled { "stalled" } else { "waiting" }, problem.reason)
+    });
+    let mut outcome = json!({
+        "writes": writes.map(|write| describe(write, name(&write.target))).collect::<Vec<_>>(),
+        "problems": problems.collect::<Vec<_>>(),
+        "recheckAfter": recheck_after.map(|delay| format!("{delay:#}")),
+    });
+    let rest = match &child {
+        Some(child) => json!({
+            "decision": report.children.first().and_then(|decided| decided.decision),
+            "reason": report.children.first().and_then(|decided| decided.reason.as_ref()).map(ToString::to_string),
+            "memo": inventory.children.get(child).and_then(|entry| entry.memo.as_ref()),
+        }),
+        None => json!({
+            "status": report.status,
+            "memo": inventory.memo,
+            "finalizer": recorded.has_finalizer(&names::finalizer(&controller)).then_some(true),
+            "holds": inventory.holds.iter().map(name).collect::<Vec<_>>(),
+            "requests": *world.sent.lock(),
+        }),
+    };
+    json_patch::merge(&mut outcome, &rest);
+    drop_nulls(&mut outcome);
+    outcome.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| *value != json!([])));
+    Ok(outcome)
+}
+
+fn describe(write: &Planned, target: String) -> Value {
+    let mut described =
+        json!({"action": format!("{} {target}{}", write.action.name(), if write.later { ", later" } else { "" })});
+    match write.action {
+        Action::Create | Action::Recreate => described["object"] = without_marks(write.diff.after.clone()),
+        Action::Delete | Action::Evict | Action::Release | Action::Hold => {}
+        _ => described["changes"] = changes(write).into(),
+    }
+    described
+}
+
+/// In full, since a test must see a change at the end of a long value.
+fn changes(write: &Planned) -> Vec<String> {
+    let side = |object: &Value| {
+        let mut object = without_marks(object.clone());
+        object["metadata"].as_object_mut().map(|metadata| metadata.remove("finalizers"));
+        object
+    };
+    let diff = crate::model::diff::Diff { before: side(&write.diff.before), after: side(&write.diff.after) };
+    diff.changes().iter().map(|change| format!("{change:#}")).collect()
+}

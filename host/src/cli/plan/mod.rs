@@ -1,0 +1,173 @@
+//! `trimtab plan`.
+
+mod save;
+
+use super::{Format, input::read_manifests, print, print_json};
+use crate::cluster::Api;
+use crate::model::{Object, ObjectRef, Query, ReadError};
+use crate::planner::{Planner, World};
+use crate::plugins::{Lineup, Seat, bundled, folder};
+use crate::preview::{self, FileWorld, Planned, Report};
+use crate::rollout::Running;
+use crate::{cases, sandbox::Sandbox};
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc};
+
+/// Show what would be written, and why; writes nothing
+///
+/// The exit code is 2 for an error, or a child that cannot be decided. With --cluster it is 1 if there are differences,
+/// as for `kubectl diff`.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trimtab plan -f bundle.yaml --plugin pinned-replicas.wasm
+  trimtab plan -f bundle.yaml --cluster
+  trimtab plan --cluster -A --plugin replicas.wasm --save cases
+  kubectl get bundle,deploy,svc -o yaml --show-managed-fields | trimtab plan -f bundle.yaml --live -")]
+pub struct Args {
+    /// Parents, and objects that they read: a file, a folder, or - for standard input; may be repeated
+    #[arg(short, long = "filename", value_name = "FILE", required_unless_present = "cluster")]
+    files: Vec<PathBuf>,
+    /// The objects that exist already; may be repeated
+    #[arg(long, value_name = "FILE", conflicts_with = "cluster")]
+    live: Vec<PathBuf>,
+    /// Read objects and Plugins from the cluster; without -f, plan every parent in the namespace
+    #[arg(long)]
+    cluster: bool,
+    /// A plugin to use: NAME.wasm, with its settings in NAME.yaml beside it; may be repeated
+    #[arg(long = "plugin", value_name = "FILE")]
+    plugins: Vec<PathBuf>,
+    /// For objects that name none [default: that of the kubeconfig's context with --cluster, or else default]
+    #[arg(short, long, value_parser = super::namespace)]
+    namespace: Option<String>,
+    /// Plan the parents of every namespace, and cluster-scoped ones
+    #[arg(short = 'A', long, requires = "cluster", conflicts_with_all = ["namespace", "files"])]
+    all_namespaces: bool,
+    /// Write what the plugins saw into this folder as test cases, with Secrets masked
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let (given, live) = (read_manifests(&args.files)?, read_manifests(&args.live)?);
+    ensure!(args.files.is_empty() || !given.is_empty(), "there are no manifests in the input");
+    let api = if args.cluster { Some(Api::connect().await?) } else { None };
+    let namespace = args.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace())).unwrap_or("default");
+    let sandbox = Sandbox::new()?;
+    let (lineup, components) = args.load_plugins(&sandbox, api.as_deref()).await?;
+
+    let crds: Vec<Value> = lineup
+        .seats()
+        .iter()
+        .flat_map(|seat| &seat.plugin)
+        .flat_map(|plugin| plugin.manifest.crds())
+        .flatten()
+        .collect();
+    let mut world = FileWorld::new(namespace, given.iter().chain(&live).chain(&crds)).over(api.clone(), &given).await?;
+    live.into_iter().try_for_each(|object| world.add(object).map(drop))?;
+    let parents = match &api {
+        Some(api) if given.is_empty() => {
+            stored_parents(api, &lineup, Some(namespace).filter(|_| !args.all_namespaces)).await?
+        }
+        _ => apply(given, &mut world, &lineup, namespace).await?,
+    };
+
+    let (world, mut reports, mut captured) = (Arc::new(world), Vec::new(), Vec::new());
+    for parent in &parents {
+        for (seat, _) in lineup.controllers(&parent.reference.kind) {
+            let planner = Planner::new(world.clone(), lineup.clone());
+            let plan = planner.plan(&seat.name, parent, None).await;
+            captured.extend(args.save.iter().flat_map(|_| cases::capture(&plan, parent, &planner.redactor)));
+            if !(plan.is_finished && plan.writes.is_empty()) {
+                reports.push(Report::new(&seat.name, parent, plan, &planner.redactor));
+            }
+        }
+    }
+    match args.output {
+        Format::Text if reports.is_empty() => print("no controller acts on any object here\n")?,
+        Format::Text => reports.iter().try_for_each(print)?,
+        Format::Json => print_json(&json!({"plans": reports}))?,
+    }
+    if let Some(dir) = &args.save {
+        let named: Vec<_> = args.plugins.iter().filter_map(|path| folder::name_of(path)).collect();
+        save::save(dir, captured, &named, &sandbox, &lineup, &components).await?;
+    }
+    let differs = args.cluster && reports.iter().flat_map(|report| &report.writes).any(Planned::is_shown);
+    Ok(ExitCode::from(if reports.iter().any(Report::has_errors) { 2 } else { u8::from(differs) }))
+}
+
+impl Args {
+    /// The bundled plugins, then the cluster's, then the files. A file takes the place and the settings of its name.
+    async fn load_plugins(&self, sandbox: &Sandbox, api: Option<&Api>) -> Result<(Arc<Lineup>, save::Components)> {
+        let mut seats = bundled::load(sandbox).await?;
+        let mut components: save::Components =
+            bundled::names().flat_map(|name| bundled::wasm(name).map(|wasm| (name.into(), wasm.into()))).collect();
+        let mut settings = BTreeMap::new();
+        if let Some(api) = api {
+            let listed = Running::list(api).await;
+            for running in listed
+                .inspect_err(|error| eprintln!("warning: planning without the cluster's Plugins: {error}"))
+                .unwrap_or_default()
+            {
+                if !self.plugins.iter().any(|path| folder::name_of(path).as_ref() == Some(&running.name)) {
+                    let (seat, wasm) = running.load(api, sandbox).await?;
+                    seats.push(seat);
+                    components.insert(running.name.clone(), wasm);
+                }
+                settings.insert(running.name, running.spec);
+            }
+        }
+        for path in &self.plugins {
+            let settings = folder::name_of(path).and_then(|name| settings.remove(&name)).unwrap_or_default();
+            let (seat, wasm) = folder::load_file(sandbox, path, settings).await?;
+            components.insert(seat.name.clone(), wasm);
+            // It is the one being asked about, so it wins a tie.
+            seats.push(Seat { since: jiff::Timestamp::MIN, ..seat });
+        }
+        Ok((Arc::new(Lineup::new(seats)), components))
+    }
+}
+
+async fn stored_parents(api: &Api, lineup: &Lineup, namespace: Option<&str>) -> Result<Vec<Arc<Object>>> {
+    let mut parents = BTreeMap::new();
+    for (_, controlled) in lineup.all_controllers() {
+        let listed =
+            match api.list(&Query { selector: controlled.selector(), ..Query::all(&controlled.kind, namespace) }).await
+            {
+                Err(ReadError::NotInstalled) => continue,
+                listed => listed?,
+            };
+        parents.extend(listed.into_iter().map(|parent| (parent.reference.clone(), parent)));
+    }
+    Ok(parents.into_values().collect())
+}
+
+/// Puts the given objects into the world as `kubectl apply` would, and returns the parents among them.
+async fn apply(
+    mut given: Vec<Value>,
+    world: &mut FileWorld,
+    lineup: &Lineup,
+    namespace: &str,
+) -> Result<Vec<Arc<Object>>> {
+    let is_parent =
+        |object: &Value| ObjectRef::of(object).is_ok_and(|object| !lineup.controllers(&object.kind).is_empty());
+    if !given.iter().any(is_parent) {
+        eprintln!(
+            "note: no plugin controls these kinds, so they are planned as the children of a Bundle that adopts them"
+        );
+        given = vec![preview::bundle_of(given, namespace)];
+    }
+    let mut parents = Vec::new();
+    for object in given {
+        let is_parent = is_parent(&object);
+        let target = world.stored(object.clone())?.reference.clone();
+        let mut object = preview::as_applied(object, world.get(&target).await?.as_deref());
+        if is_parent && object["metadata"]["uid"].is_null() {
+            object["metadata"]["uid"] = world.uid_of(&target).unwrap_or_else(|| "new".into()).into();
+        }
+        parents.extend(Some(world.add(object)?).filter(|_| is_parent));
+    }
+    Ok(parents)
+}

@@ -1,0 +1,64 @@
+//! `trimtab plugin inspect`.
+
+use crate::cli::{Format, print, print_json};
+use crate::model::{manifests, printable};
+use crate::plugins::{Plugin, bundled, folder};
+use crate::sandbox::{INTERFACE_VERSION, Sandbox};
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use std::{fs, path::PathBuf};
+
+/// Show a plugin's roles, kinds, access, config schema, interface version and digest
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  trimtab plugin inspect replicas.wasm\n  trimtab plugin inspect deployment -o json"
+)]
+pub struct Args {
+    /// A component, or the name of a bundled plugin [default: the component in this folder]
+    #[arg(value_name = "FILE|NAME")]
+    plugin: Option<PathBuf>,
+    /// A YAML file with a config, for a plugin whose kinds and access depend on it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let path = args.plugin.map_or_else(super::test::component_here, Ok)?;
+    let wasm = match bundled::wasm(&path.to_string_lossy()) {
+        Ok(wasm) if !path.is_file() => wasm.to_vec(),
+        _ => folder::read_wasm(&path)?,
+    };
+    let read = |path: &PathBuf| manifests::parse_one::<Value>(&manifests::read(fs::File::open(path)?)?);
+    let config = args.config.map(|path| read(&path).with_context(|| path.display().to_string())).transpose()?;
+    let inspected = Plugin::inspect(&Sandbox::new()?, &wasm, config.as_ref()).await;
+    let (manifest, roles) = inspected.with_context(|| path.display().to_string())?;
+
+    let roles = [("policy", roles.policy), ("controller", roles.controller)]
+        .map(|(role, is_exported)| is_exported.then_some(role));
+    let limits = manifest.limits.resolve(&manifest.limits)?;
+    let fields = [
+        ("name", json!(manifest.name)),
+        ("version", json!(manifest.version)),
+        ("description", json!(manifest.description)),
+        ("digest", json!(format!("sha256:{}", crate::model::sha256(&wasm)))),
+        ("interfaceVersion", json!(INTERFACE_VERSION)),
+        ("roles", roles.into_iter().flatten().collect()),
+        ("policies", json!(manifest.policies)),
+        ("controllers", json!(manifest.controllers)),
+        ("crds", manifest.crds()?.iter().map(|crd| crd["metadata"]["name"].clone()).collect()),
+        ("access", json!(manifest.access)),
+        ("limits", json!({"memory": format!("{}Mi", limits.memory >> 20), "timeout": format!("{:?}", limits.timeout)})),
+        ("configSchema", json!(manifest.config_schema)),
+    ];
+    if args.output == Format::Json {
+        return print_json(&Value::from_iter(fields));
+    }
+    for field in fields {
+        manifests::to_yaml(&Value::from_iter([field]))?
+            .lines()
+            .try_for_each(|line| print(printable(line, 4096) + "\n"))?;
+    }
+    Ok(())
+}

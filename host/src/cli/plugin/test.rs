@@ -1,0 +1,102 @@
+//! `trimtab plugin test`.
+
+use crate::cases::{Bench, Case, with_expectation};
+use crate::cli::{input, print};
+use crate::model::{manifests, printable};
+use crate::plugins::{bundled, folder};
+use crate::preview::style::{DIM, GREEN, RED, YELLOW};
+use crate::preview::write_diff;
+use crate::sandbox::Sandbox;
+use anyhow::{Context, Result, bail, ensure};
+use std::path::{Path, PathBuf};
+use std::{fs, process::ExitCode};
+
+/// Run a plugin's cases through the real sandbox and planner
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  trimtab plugin test
+  trimtab plugin test --update cases/scaled.yaml
+  trimtab plugin test --plugin replicas.wasm regressions/")]
+pub struct Args {
+    /// Case files, or folders of them
+    #[arg(default_value = "cases")]
+    cases: Vec<PathBuf>,
+    /// The component to test [default: the one in this folder]
+    #[arg(long, value_name = "FILE")]
+    plugin: Option<PathBuf>,
+    /// Write what the plugin decides into each case's `expect`
+    #[arg(long)]
+    update: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut files = Vec::new();
+    for path in &args.cases {
+        ensure!(path.exists(), "{} does not exist; cases are YAML files in a plugin's cases folder", path.display());
+        files.extend(input::files(path)?);
+    }
+    ensure!(!files.is_empty(), "there are no cases to run");
+    let path = args.plugin.clone().map_or_else(component_here, Ok)?;
+    let (name, wasm) = (folder::name_of(&path).context("the plugin has no name")?, folder::read_wasm(&path)?);
+    let sandbox = Sandbox::new()?;
+    // Held, so that every case finds it loaded.
+    let _component = sandbox.load(&wasm).await.with_context(|| path.display().to_string())?;
+    let bench = Bench { sandbox: &sandbox, standard: &bundled::load(&sandbox).await?, name: &name, wasm: &wasm };
+    crate::cli::log_plugins_to_terminal();
+
+    let mut failed = 0;
+    for file in &files {
+        let shown = printable(&file.display().to_string(), 500);
+        match run_case(file, &bench, args.update).await {
+            Ok(Ran::Passed) => print(format!("{GREEN}ok{GREEN:#}      {shown}\n"))?,
+            Ok(Ran::Updated) => print(format!("{YELLOW}updated{YELLOW:#} {shown}\n"))?,
+            Ok(Ran::Differs(diff)) => {
+                failed += 1;
+                print(format!(
+                    "{RED}FAILED{RED:#}  {shown} {DIM}(- expected, + actual; --update accepts it){DIM:#}\n{diff}"
+                ))?;
+            }
+            Err(error) => {
+                failed += 1;
+                print(format!("{RED}ERROR{RED:#}   {shown}: {}\n", printable(&format!("{error:#}"), 2000)))?;
+            }
+        }
+    }
+    print(format!("{} passed, {failed} failed\n", files.len() - failed))?;
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+enum Ran {
+    Passed,
+    Updated,
+    Differs(String),
+}
+
+async fn run_case(file: &Path, bench: &Bench<'_>, update: bool) -> Result<Ran> {
+    let bytes = manifests::read(fs::File::open(file)?)?;
+    let case = Case::parse(&bytes)?;
+    let actual = case.run(bench).await?;
+    if case.expect.as_ref() == Some(&actual) {
+        return Ok(Ran::Passed);
+    }
+    if update {
+        fs::write(file, with_expectation(&bytes, &actual)?)?;
+        return Ok(Ran::Updated);
+    }
+    let mut diff = String::new();
+    write_diff(
+        &mut diff,
+        &case.expect.as_ref().map(manifests::to_yaml).transpose()?.unwrap_or_default(),
+        &manifests::to_yaml(&actual)?,
+    )?;
+    Ok(Ran::Differs(diff))
+}
+
+pub fn component_here() -> Result<PathBuf> {
+    let paths = fs::read_dir(".")?.flatten().map(|entry| PathBuf::from(entry.file_name()));
+    match &*paths.filter(|path| path.extension().is_some_and(|extension| extension == "wasm")).collect::<Vec<_>>() {
+        [only] => Ok(only.clone()),
+        [] => bail!("there is no .wasm file in this folder; run `trimtab plugin build`, or name one"),
+        _ => bail!("there are several .wasm files in this folder; name one"),
+    }
+}

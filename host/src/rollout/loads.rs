@@ -1,0 +1,79 @@
+//! The versions of one Plugin that this host has loaded, or has failed to.
+
+use super::{Rollouts, fetch::fetch};
+use crate::engine::backoff;
+use crate::model::Reason;
+use crate::plugins::{Plugin, Spec};
+use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
+use tracing::{error, info};
+
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+/// A version that is asked for again is the same instance, which keeps the lineup as it is.
+pub struct Loads {
+    shared: Arc<Rollouts>,
+    name: String,
+    loads: Vec<Load>,
+}
+
+struct Load {
+    spec: Spec,
+    pinned: Option<String>,
+    result: Result<Arc<Plugin>, Reason>,
+    failures: u32,
+    retry_at: Instant,
+    is_used: bool,
+}
+
+impl Loads {
+    pub fn new(shared: Arc<Rollouts>, name: &str) -> Self {
+        Self { shared, name: name.into(), loads: Vec::new() }
+    }
+
+    /// Drops what was not asked for since the last sweep.
+    pub fn sweep(&mut self) {
+        self.loads.retain_mut(|load| std::mem::take(&mut load.is_used));
+    }
+
+    pub fn next_retry(&self) -> Option<Instant> {
+        self.loads.iter().filter(|load| load.result.is_err()).map(|load| load.retry_at).min()
+    }
+
+    /// Loads a version, unless it is loaded already or failed a moment ago.
+    pub async fn load(&mut self, spec: &Spec, pinned: Option<&str>) -> Result<Arc<Plugin>, Reason> {
+        let is_it = |load: &Load| {
+            let has_digest = load.result.as_ref().is_ok_and(|plugin| Some(&*plugin.digest) == pinned);
+            load.spec == *spec && (load.pinned.as_deref() == pinned || has_digest)
+        };
+        let earlier = self.loads.iter().position(is_it).map(|index| self.loads.swap_remove(index));
+        let mut load = match earlier {
+            Some(load) if load.result.is_ok() || Instant::now() < load.retry_at => load,
+            earlier => {
+                let (result, failures) =
+                    (self.fetch_and_load(spec, pinned).await, earlier.map_or(0, |load| load.failures + 1));
+                match &result {
+                    Ok(plugin) => info!(plugin = plugin.name, digest = plugin.digest, "plugin loaded"),
+                    Err(reason) if failures == 0 => {
+                        error!(plugin = self.name, error = reason.message, "plugin refused")
+                    }
+                    Err(_) => {}
+                }
+                let retry_at = Instant::now() + backoff(failures + 2, LONGEST_RETRY);
+                Load { spec: spec.clone(), pinned: pinned.map(String::from), result, failures, retry_at, is_used: true }
+            }
+        };
+        load.is_used = true;
+        let result = load.result.clone();
+        self.loads.push(load);
+        result
+    }
+
+    async fn fetch_and_load(&self, spec: &Spec, pinned: Option<&str>) -> Result<Arc<Plugin>, Reason> {
+        let failed = |code: &'static str| move |error: anyhow::Error| Reason::new(code, format!("{error:#}"));
+        let source = spec.source.clone().unwrap_or_default();
+        let wasm = fetch(&self.shared.host.cache.api, &source, pinned).await.map_err(failed("FetchFailed"))?;
+        let plugin = Plugin::load(&self.shared.sandbox, &self.name, &wasm, &spec.as_resource()).await;
+        plugin.map(Arc::new).map_err(failed("InvalidPlugin"))
+    }
+}

@@ -1,0 +1,97 @@
+//! Runs what a Plugin's status pins: the active version, its candidate, and the one to fall back on.
+
+use super::status::{HostReport, Kinds, Status, Tally, Version};
+use super::{loads::Loads, versions::canary_scope};
+use crate::model::{Object, Reason};
+use crate::plugins::{Candidate, Origin, Plugin, Probation, Roster, Scope, Seat, Spec};
+use std::sync::Arc;
+use tokio::sync::Notify;
+
+pub struct Runner {
+    pub loads: Loads,
+    roster: Arc<Roster>,
+    /// Told when a trial has news.
+    changed: Arc<Notify>,
+    candidate: Option<Arc<Candidate>>,
+    probation: Option<(Version, Arc<Probation>)>,
+}
+
+impl Runner {
+    pub fn new(loads: Loads, roster: Arc<Roster>, changed: Arc<Notify>) -> Self {
+        Self { loads, roster, changed, candidate: None, probation: None }
+    }
+
+    /// Why this version has to go, if it does.
+    pub fn verdict_on(&self, version: &Version) -> Option<String> {
+        self.probation.as_ref().filter(|(watched, _)| watched == version)?.1.verdict()
+    }
+
+    /// Puts what the status pins into the lineup.
+    pub async fn run_pinned(&mut self, object: &Object, status: &Status, spec: &Spec, report: &mut HostReport) {
+        let Some(active) = &status.active else { return };
+        let plugin = self.loads.load(&active.spec, Some(&active.digest)).await;
+        self.watch_over(status).await;
+        self.try_candidate(status, spec).await;
+        report.tally = self.candidate.as_deref().map(Tally::of);
+        self.seat(object, Some(active), plugin.clone().map_err(|reason| reason.message));
+
+        let lineup = self.roster.follow().borrow().clone();
+        let conflict = lineup.conflicts().into_iter().find(|(name, _)| *name == object.reference.name);
+        report.problem = plugin.err().or(conflict.map(|(_, message)| Reason::new("Conflict", message)));
+    }
+
+    /// With an error in place of the plugin, its kinds wait for it.
+    pub fn seat(&self, object: &Object, active: Option<&Version>, plugin: Result<Arc<Plugin>, String>) {
+        let name = &object.reference.name;
+        let seat = active.map(|Version { spec, kinds, .. }| {
+            let is_standard = spec.source.as_ref().and_then(|source| source.bundled.as_ref()) == Some(name);
+            // A bundled plugin may claim other kinds after an upgrade of the host.
+            let kinds = plugin.as_ref().map_or_else(|_| kinds.clone(), |plugin| Kinds::of(plugin));
+            Seat {
+                name: name.clone(),
+                origin: if is_standard { Origin::Configured } else { Origin::Loaded },
+                since: object.meta.creation_timestamp.unwrap_or_default(),
+                policies: kinds.policies,
+                controllers: kinds.controllers,
+                scope: Scope::parse(spec.scope.as_ref()).unwrap_or_default(),
+                plugin,
+                installs_crds: false,
+                candidate: self.candidate.clone(),
+                probation: self.probation.as_ref().map(|(_, probation)| probation.clone()),
+            }
+        });
+        self.roster.set_resource(name, seat);
+    }
+
+    /// Keeps the previous version at hand while the active one is on probation.
+    async fn watch_over(&mut self, status: &Status) {
+        let earlier = self.probation.take();
+        let Some((active, previous)) = status.active.as_ref().zip(status.previous.as_ref()) else { return };
+        if Probation::is_running(active.since)
+            && let Ok(plugin) = self.loads.load(&previous.spec, Some(&previous.digest)).await
+        {
+            let new = || (active.clone(), Probation::new(plugin, active.since, self.changed.clone()));
+            self.probation = Some(earlier.filter(|(version, _)| version == active).unwrap_or_else(new));
+        }
+    }
+
+    async fn try_candidate(&mut self, status: &Status, spec: &Spec) {
+        let earlier = self.candidate.take();
+        let Some(trial) = &status.candidate else { return };
+        // A canary that has been promoted goes on acting until it is pinned as the active version.
+        if spec.source.as_ref() == Some(&trial.source) && spec.candidate.is_none() {
+            self.candidate = earlier;
+            return;
+        }
+        let Some(candidate) = spec.candidate.as_ref().filter(|candidate| candidate.source == trial.source) else {
+            return;
+        };
+        let (Ok(plugin), Ok(canary)) =
+            (self.loads.load(&spec.for_candidate(candidate), Some(&trial.digest)).await, canary_scope(candidate))
+        else {
+            return;
+        };
+        let kept = earlier.filter(|earlier| Arc::ptr_eq(&earlier.plugin, &plugin) && earlier.canary == canary);
+        self.candidate = Some(kept.unwrap_or_else(|| Candidate::new(plugin, canary, self.changed.clone())));
+    }
+}
