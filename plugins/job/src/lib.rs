@@ -4,10 +4,11 @@ use trimtab_sdk::rules::{Choice, Unasked};
 use trimtab_sdk::*;
 
 const TTL: &str = "/spec/ttlSecondsAfterFinished";
+const COMPLETIONS: &str = "/spec/completions";
 const IMMUTABLE: [&str; 8] = [
     "/spec/template",
     "/spec/selector",
-    "/spec/completions",
+    COMPLETIONS,
     "/spec/completionMode",
     "/spec/backoffLimitPerIndex",
     "/spec/managedBy",
@@ -30,7 +31,7 @@ impl Policy for Job {
         let fixed = immutable_fields(&change.desired).map(|path| change.desired.at(path).clone()).collect();
         let run = rules::fingerprint(&fixed);
         change.desired.annotate(RUN, &run);
-        let mut change = rules::leave_to_others(change, cx);
+        let change = rules::leave_to_others(change, cx);
 
         let Some(live) = &change.live else {
             return remembered(&run, cx).map_or_else(|| without_ttl(change).apply(), Ok);
@@ -45,15 +46,11 @@ impl Policy for Job {
             Some(_) => altered().or(Some("/spec/template")),
             None => altered(),
         };
-        let mut decision = match changed {
+        let mut decision = match changed.or(resizes_alone(&change).then_some(COMPLETIONS)) {
             // In the foreground, so that two runs never overlap.
             Some(path) => rules::recreate(change, cx, path, Unasked::Refuse, Propagation::Foreground)?,
-            None => {
-                if outcome.is_none() {
-                    change = without_ttl(change);
-                }
-                change.apply()?
-            }
+            None if outcome.is_none() => without_ttl(change).apply()?,
+            None => change.apply()?,
         };
         decision.memo = memo;
         Ok(decision)
@@ -98,10 +95,13 @@ fn without_ttl(mut change: Change) -> Change {
 }
 
 fn immutable_fields(job: &Value) -> impl Iterator<Item = &'static str> {
-    // An indexed Job can be resized as long as these two stay equal.
-    let is_elastic =
-        job.text("/spec/completionMode") == "Indexed" && job.at("/spec/completions") == job.at("/spec/parallelism");
-    IMMUTABLE.into_iter().filter(move |path| !is_elastic || *path != "/spec/completions")
+    let is_indexed = job.text("/spec/completionMode") == "Indexed";
+    IMMUTABLE.into_iter().filter(move |path| !is_indexed || *path != COMPLETIONS)
+}
+
+/// An indexed Job can be resized, but only together with its parallelism.
+fn resizes_alone(change: &Change) -> bool {
+    change.sets_other(COMPLETIONS) && change.desired.at(COMPLETIONS) != change.desired.at("/spec/parallelism")
 }
 
 /// An exported manifest selects by the UID of the Job that it came from, which the API server refuses in any other.

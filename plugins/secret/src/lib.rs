@@ -32,7 +32,7 @@ impl Policy for Secret {
     }
 
     fn health(live: &Value, _: &Context) -> Result<Health> {
-        if is_token(live) && !live.has("/data/token") {
+        if is_token(live) && live.text("/data/token").is_empty() {
             return Ok(Health::progressing("TokenPending", "Kubernetes has not filled it in yet"));
         }
         Ok(Health::Ready)

@@ -49,12 +49,13 @@ impl Policy for StatefulSet {
     }
 
     fn health(live: &Value, cx: &Context) -> Result<Health> {
-        let mut live = live.clone();
         // Pods that are left for a person to delete count as those below a partition do.
-        if pods::is_on_delete(&live) && matches!(pods::batch_size(&live, cx), Ok(0)) {
-            live.set("/spec/updateStrategy/rollingUpdate/partition", i32::MAX);
+        if pods::is_on_delete(live) && matches!(pods::batch_size(live, cx), Ok(0)) {
+            let mut partitioned = live.clone();
+            partitioned.set("/spec/updateStrategy/rollingUpdate/partition", i32::MAX);
+            return Ok(rules::stateful_set_health(&partitioned));
         }
-        Ok(rules::stateful_set_health(&live))
+        Ok(rules::stateful_set_health(live))
     }
 }
 

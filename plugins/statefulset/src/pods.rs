@@ -40,12 +40,12 @@ pub fn roll(change: Change, cx: &Context) -> Result<Decision> {
     let pods = pods_of(set, cx)?;
     let is_observed = set.int("/status/observedGeneration") >= set.int("/metadata/generation");
     let stale: Vec<&Value> = pods.iter().filter(|pod| is_observed && is_stale(pod, set)).collect();
-    let is_done = is_observed && stale.is_empty() && pods.len() >= replicas(set);
+    let is_done = is_observed && stale.is_empty() && pods.len() >= replicas(set) && pods.iter().all(is_ready);
     let batch = next_batch(set, &pods, &stale, size.min(crate::MOST_STEPS));
 
     let mut decision = if !batch.is_empty() && is_applied(&change, cx) {
         let evictions = batch.into_iter().map(|pod| Step::Evict(ObjectRef::of(pod)));
-        Decision::prepare(evictions).because("RollingOut", format!("{} Pods are out of date", stale.len()))
+        Decision::prepare(evictions).because("RollingOut", format!("Pods still to replace: {}", stale.len()))
     } else if is_done {
         change.apply()?
     } else {
@@ -53,7 +53,7 @@ pub fn roll(change: Change, cx: &Context) -> Result<Decision> {
             Some(pod) => format!("Pod {} is not ready", pod.name()),
             None => format!("{} of {} Pods exist", pods.len(), replicas(set)),
         };
-        let health = Health::progressing("RollingOut", format!("{obstacle}, and {} are out of date", stale.len()));
+        let health = Health::progressing("RollingOut", format!("{obstacle}; still to replace: {}", stale.len()));
         change.apply()?.with_health(health)
     };
     decision.memo = recreated.filter(|_| !is_done);
