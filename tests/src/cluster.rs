@@ -138,6 +138,12 @@ impl Cluster {
         self.wait_until_ready();
     }
 
+    /// As [`Self::restart_api_server`], with more flags from now on.
+    pub fn restart_api_server_with(&self, flags: &[&'static str]) {
+        self.server.more_flags.lock().unwrap().extend(flags);
+        self.restart_api_server();
+    }
+
     pub(crate) fn unique_name(&self, prefix: &str) -> String {
         format!("{prefix}-{}", self.names_given.fetch_add(1, Ordering::Relaxed))
     }
@@ -220,6 +226,7 @@ struct ApiServer {
     port: u16,
     etcd_port: u16,
     admin_token: String,
+    more_flags: Mutex<Vec<&'static str>>,
 }
 
 impl ApiServer {
@@ -230,7 +237,8 @@ impl ApiServer {
         write("accounts.key", &signing_key());
         write("audit-policy.yaml", audit::POLICY);
         write("audit.log", "");
-        Self { folder: folder.into(), port: free_port(), etcd_port: free_port(), admin_token }
+        let more_flags = Mutex::default();
+        Self { folder: folder.into(), port: free_port(), etcd_port: free_port(), admin_token, more_flags }
     }
 
     fn spawn(&self, workspace: &Workspace) -> Process {
@@ -257,6 +265,7 @@ impl ApiServer {
             // In megabytes. A rotation would lose the reader's place.
             "--audit-log-maxsize=100000",
         ]);
+        command.args(self.more_flags.lock().unwrap().iter());
         workspace.spawn(&mut command, &self.folder.join("apiserver.log"))
     }
 
