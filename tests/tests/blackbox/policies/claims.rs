@@ -35,12 +35,15 @@ fn a_claim_grows_and_refuses_every_change_that_would_need_a_new_one() {
 fn a_claim_outlives_its_parent_unless_it_asks_to_be_deleted() {
     let (ns, _host) = start();
     let scratch = claim("scratch", "", "1Gi").annotated("trimtab.dev/on-remove", "delete");
-    ns.deploy(bundle("app", [claim("dropped", "", "1Gi"), claim("data", "", "1Gi"), scratch]));
-    ns.deploy(bundle("app", claim("data", "", "1Gi")));
+    let (data, found) = (claim("data", "", "1Gi"), claim("found", "", "1Gi"));
+    ns.apply(found.clone());
+    let found = found.annotated("trimtab.dev/adopt", "true").annotated("trimtab.dev/create-only", "true");
+    ns.deploy(bundle("app", [data.clone(), found.clone(), claim("dropped", "", "1Gi"), scratch]));
+    ns.deploy(bundle("app", [data, found]));
     ns.wait_gone("pvc/scratch");
     ns.delete(APP);
     ns.wait_gone(APP);
-    assert_eq!(each(&ns, "pvc", "/metadata/name"), ["data", "dropped"]);
+    assert_eq!(each(&ns, "pvc", "/metadata/name"), ["data", "dropped", "found"]);
     for field in ["/metadata/deletionTimestamp", "/metadata/ownerReferences"] {
         assert!(each(&ns, "pvc", field).iter().all(Value::is_null), "{field}");
     }
