@@ -76,8 +76,7 @@ pub async fn of(scene: Scene, lineup: Lineup, tested: &str) -> Result<Value> {
 }
 
 fn describe(write: &Planned, target: String) -> Value {
-    let mut described =
-        json!({"action": format!("{} {target}{}", write.action.name(), if write.later { ", later" } else { "" })});
+    let mut described = json!({"action": format!("{} {target}{}", write.action.name(), write.manner())});
     match write.action {
         Action::Create | Action::Recreate => described["object"] = without_marks(write.diff.after.clone()),
         Action::Delete | Action::Evict | Action::Release | Action::Hold => {}

@@ -111,8 +111,13 @@ impl Child<'_> {
             (Decision::Delete(_) | Decision::Release, _) => return invalid("it cannot remove a child that is wanted"),
             (Decision::Recreate(_), None) => return invalid("it cannot recreate a child that does not exist"),
             (Decision::Keep, None) => {}
-            (Decision::Keep, Some(live)) => self.keep(live).await?,
-            (_, Some(live)) if self.wanted.create_only => self.keep(live).await?,
+            (Decision::Apply(object), Some(live)) if self.wanted.create_only => {
+                // A policy may keep a kind by default, and an adopted child has not been told so yet.
+                let manifest = self.manifest(&decided, object)?;
+                self.keep(live, manifest["metadata"]["annotations"][names::ON_REMOVE].as_str()).await?;
+            }
+            (Decision::Keep, Some(live)) => self.keep(live, None).await?,
+            (_, Some(live)) if self.wanted.create_only => self.keep(live, None).await?,
             (Decision::Apply(object), _) => self.apply(self.manifest(&decided, object)?, live.as_ref()).await?,
             (Decision::Recreate(_), _) if self.wanted.refuse_recreate => {
                 let why = self.verdict.reason.as_ref().map_or("it has to be recreated", |reason| &reason.message);
@@ -245,8 +250,8 @@ impl Child<'_> {
     }
 
     /// Leaves the child as it is, but for the marks.
-    async fn keep(&mut self, live: &Live) -> Result<(), Finding> {
-        let on_remove = self.wanted.on_remove.as_deref().or(live.object.annotation(names::ON_REMOVE));
+    async fn keep(&mut self, live: &Live, by_policy: Option<&str>) -> Result<(), Finding> {
+        let on_remove = self.wanted.on_remove.as_deref().or(by_policy).or(live.object.annotation(names::ON_REMOVE));
         let is_detached = self.is_detached(on_remove);
         self.attach(is_detached, Some(live)).await?;
         let mut patch = self.pass.owner.marking(&live.object, is_detached);

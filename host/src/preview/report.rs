@@ -2,7 +2,8 @@
 
 use super::style::{ALARM, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::model::{Object, ObjectRef, Reason, diff::Diff, manifests, secrets::Redactor};
-use crate::planner::{Action, Finding, Plan, Verdict, Write};
+use crate::planner::{Action, Finding, Op, Plan, Verdict, Write};
+use crate::sandbox::wit::Propagation::Orphan;
 use anstyle::Style;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -31,6 +32,9 @@ pub struct Planned {
     pub plugin: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
+    /// A deleted object's dependents stay.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub orphans: bool,
     /// It waits for the other writes, or for an earlier wave.
     pub later: bool,
     #[serde(flatten, serialize_with = "changes_and_object")]
@@ -74,6 +78,7 @@ impl Report {
                 target: write.target,
                 plugin: write.plugin,
                 reason: write.reason,
+                orphans: matches!(write.op, Op::Delete(Orphan) | Op::Recreate { propagation: Orphan, .. }),
                 later,
                 diff,
             }
@@ -147,6 +152,15 @@ impl Planned {
         self.action != Action::Record || !self.sides().is_ok_and(|[before, after]| before == after)
     }
 
+    /// Words to go after the action.
+    pub fn manner(&self) -> String {
+        [(self.orphans, ", leaving its dependents"), (self.later, ", later")]
+            .iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, words)| *words)
+            .collect()
+    }
+
     fn sides(&self) -> anyhow::Result<[String; 2]> {
         let side = |object: &Value| match crate::planner::without_marks(object.clone()) {
             Value::Null => Ok(String::new()),
@@ -167,8 +181,7 @@ impl fmt::Display for Planned {
             _ => (YELLOW.bold(), self.action.name()),
         };
         let why = self.reason.as_ref().map(|reason| format!(": {}", reason.message)).unwrap_or_default();
-        let when = if self.later { ", later" } else { "" };
-        writeln!(f, "  {style}{word}{style:#} {} {DIM}({}{why}){when}{DIM:#}", self.target, self.plugin)?;
+        writeln!(f, "  {style}{word}{style:#} {} {DIM}({}{why}){}{DIM:#}", self.target, self.plugin, self.manner())?;
         if self.diff.after.is_null() {
             return Ok(());
         }
