@@ -155,9 +155,29 @@ impl Namespace {
         Output::of(command.args(["--namespace", &self.name]).args(args), input.as_bytes())
     }
 
+    /// Runs helm in this namespace, cut off from the user's own settings.
+    pub fn helm(&self, args: &[&str]) -> Output {
+        let mut command = Command::new("helm");
+        let home = self.cluster.workspace.folder.join("helm");
+        command.envs(["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"].map(|name| (name, &home)));
+        command.env("KUBECONFIG", &self.cluster.kubeconfig).env("KUBECACHEDIR", &home);
+        Output::of(command.args(["--namespace", &self.name]).args(args), b"")
+    }
+
+    /// The names of a kind's objects, sorted. Takes what [`Self::list`] does.
+    #[track_caller]
+    pub fn names(&self, kind: &str) -> Vec<String> {
+        self.list(kind).iter().map(|object| text(&object["metadata"]["name"]).into()).collect()
+    }
+
     /// Runs a `trimtab` command as the cluster's administrator.
     pub fn trimtab(&self, args: &[&str]) -> Output {
-        Output::of(cli::command().env("KUBECONFIG", &self.cluster.kubeconfig).args(args), b"")
+        self.trimtab_with_env(args, &[])
+    }
+
+    /// As [`Self::trimtab`], with these variables set.
+    pub fn trimtab_with_env(&self, args: &[&str], env: &[(&str, &str)]) -> Output {
+        Output::of(cli::command().env("KUBECONFIG", &self.cluster.kubeconfig).envs(env.iter().copied()).args(args), b"")
     }
 }
 
@@ -240,6 +260,6 @@ fn target_of(object: &Value) -> String {
     format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"]))
 }
 
-fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
