@@ -1,0 +1,53 @@
+//! A test guest that does what its objects spell out: as the controller of Puppets, and as the policy for Chores.
+
+use trimtab_sdk::*;
+
+struct Puppet;
+
+/// A Puppet's spec has a part for each controller, named by that one's config: `children`, `ownFields` and `status`.
+impl Controller for Puppet {
+    fn describe(manifest: Manifest) -> Manifest {
+        manifest
+            .controls("test.trimtab.dev/v1", "Puppet")
+            .config_schema(json!({"type": "object", "properties": {"part": {"type": "string"}}}))
+            .manages("", "ConfigMap")
+            .access(Access::to("test.trimtab.dev", "Puppet", &[Verb::Patch]))
+    }
+
+    fn reconcile(puppet: &Value, cx: &Context) -> Result<Plan> {
+        let part = &puppet["spec"][cx.config().text("/part")];
+        let mut plan = Plan::new().children(part.items("/children"));
+        plan.own_fields = part.get("ownFields").cloned();
+        plan.status = part.get("status").cloned();
+        Ok(plan)
+    }
+}
+
+/// A Chore is applied once its `steps` are done. Each has a `verb`, a `kind` and a `name`, and may have a `namespace`.
+/// A patch is done when its target has the label `done`. A `blind` step skips reading its target.
+impl Policy for Puppet {
+    fn describe(manifest: Manifest) -> Manifest {
+        manifest
+            .policy_for("test.trimtab.dev", "Chore")
+            .access(Access::to("", "ConfigMap", &[Verb::Read, Verb::Patch, Verb::Delete]))
+            .access(Access::to("", "Pod", &[Verb::Read, Verb::Evict]))
+    }
+
+    fn decide(change: Change, cx: &Context) -> Result<Decision> {
+        let mut steps = Vec::new();
+        for step in change.desired.items("/spec/steps") {
+            let mut target = ObjectRef::new("v1", step.kind(), step.text("/name"));
+            target.namespace = step["namespace"].as_str().map(String::from);
+            if step.flag("/blind") || cx.get(&target)?.is_some_and(|live| live.label("done").is_none()) {
+                steps.push(match step.text("/verb") {
+                    "patch" => Step::Patch(target, step["patch"].clone()),
+                    "evict" => Step::Evict(target),
+                    _ => Step::Delete(target),
+                });
+            }
+        }
+        if steps.is_empty() { change.apply() } else { Ok(Decision::prepare(steps)) }
+    }
+}
+
+plugin!(policy: Puppet, controller: Puppet);

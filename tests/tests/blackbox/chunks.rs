@@ -1,0 +1,80 @@
+//! An application too large for one object, which `trimtab bundle` spills into chunks.
+
+use trimtab_tests::{objects::*, *};
+
+const DASHBOARDS: usize = 30;
+const CHUNKS: &str = "secrets?fieldSelector=type=trimtab.dev/manifests";
+
+/// 200 kB that compress about tenfold, as real dashboards do.
+fn dashboard(index: usize) -> String {
+    let panel = |number: usize| {
+        let id = ((index * 1000 + number) as u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
+        format!("panel {id:032x} {:-<160}\n", "")
+    };
+    (0..1000).map(panel).collect()
+}
+
+/// The chunks and, last, the Bundle. A version changes the first manifest and the last.
+fn version(number: u32) -> Vec<Value> {
+    let dashboards = (0..DASHBOARDS).map(|index| config_map(&format!("dashboard-{index}"), &dashboard(index)));
+    let [first, last] = ["first", "last"].map(|name| config_map(name, &number.to_string()));
+    let manifests: Vec<String> = [first].into_iter().chain(dashboards).chain([last]).map(|it| it.to_string()).collect();
+    let input = manifests.join("\n---\n");
+    assert!(input.len() > 6_000_000);
+    trimtab_with_input(&["bundle", "monitoring", "-f", "-"], input).objects()
+}
+
+fn chunks_of(version: &[Value]) -> Vec<&str> {
+    let chunks = version.iter().filter(|object| object["kind"] == "Secret");
+    let mut names: Vec<&str> = chunks.flat_map(|chunk| chunk["metadata"]["name"].as_str()).collect();
+    names.sort();
+    names
+}
+
+#[track_caller]
+fn assert_runs(ns: &Namespace, number: u32, version: &[Value]) {
+    ns.wait_ready("bundle/monitoring");
+    assert_eq!(ns.field("configmap/last", "/data/key"), number.to_string());
+    assert_eq!(ns.names(CHUNKS), chunks_of(version));
+}
+
+/// Creation times are in whole seconds, and they are what tells a superseded chunk from one that is about to be used.
+fn wait_for_the_next_second() {
+    let now = || jiff::Timestamp::now().as_second();
+    let start = now();
+    eventually("the next second", || (now() > start).then_some(()).ok_or("the same one".into()));
+}
+
+#[test]
+fn six_megabytes_arrive_in_chunks_of_which_a_missing_one_prunes_nothing_and_superseded_ones_go() {
+    let (ns, host) = start();
+    let [first, second, unseen, fourth] = [1, 2, 3, 4].map(version);
+    assert!(chunks_of(&first).len() > 2, "{:?}", chunks_of(&first));
+    ns.apply(first.clone());
+    assert_runs(&ns, 1, &first);
+    for index in 0..DASHBOARDS {
+        assert!(ns.field(&format!("configmap/dashboard-{index}"), "/data/key") == dashboard(index), "{index}");
+    }
+
+    let mark = host.mark();
+    let missing = second[0]["metadata"]["name"].as_str().unwrap();
+    let said = ns.deploy_stalled(second[1..].to_vec());
+    assert!(said.starts_with("SourceMissing") && said.contains(missing), "{said}");
+    let writes = host.writes_since(mark);
+    assert!(writes.iter().all(|write| write.resource == "bundles" || write.resource == "events"), "{writes:?}");
+
+    ns.apply(second[0].clone());
+    assert_runs(&ns, 2, &second);
+    assert_eq!(host.writes_to("configmaps", mark), ["patch configmaps/first", "patch configmaps/last"]);
+
+    host.stop();
+    ns.apply(unseen);
+    wait_for_the_next_second();
+    ns.apply(fourth.clone());
+    host.start();
+    assert_runs(&ns, 4, &fourth);
+    host.assert_quiet_across_restart();
+
+    ns.delete("bundle/monitoring");
+    chunks_of(&fourth).iter().for_each(|chunk| ns.wait_gone(&format!("secret/{chunk}")));
+}
