@@ -1,0 +1,3 @@
+# Goes beside private-link.wasm in the plugin folder.
+config:
+  origin: https://network.example # the outside service, and the only place that the plugin may call
