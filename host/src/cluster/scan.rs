@@ -22,7 +22,11 @@ impl Api {
         kinds.retain(|(kind, resource)| kind.name != "Event" && (resource.namespaced || namespace.is_none()));
         let list = async |kind: Kind| {
             let listing = Listing { kind: &kind, namespace, filter: &[], is_metadata_only: true };
-            self.list_all(listing, &picks).await.map_err(|error| format!("{kind}: {error}"))
+            match self.list_all(listing, &picks).await {
+                // Its CRD went a moment ago, and its objects with it.
+                Err(ReadError::NotInstalled) => Ok(Vec::new()),
+                listed => listed.map_err(|error| format!("{kind}: {error}")),
+            }
         };
         let mut lists = futures::stream::iter(kinds).map(|(kind, _)| list(kind)).buffered(KINDS_AT_ONCE);
         let mut scan = Scan { objects: Vec::new(), gaps };
