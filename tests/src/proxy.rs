@@ -35,6 +35,7 @@ impl Proxy {
     }
 
     /// Holds back requests with this method whose path contains `part`, until [`Self::release`].
+    /// `WATCH` holds new watches and lets lists pass, which leaves a cache behind.
     pub fn hold(&self, method: &str, part: &str) {
         self.gate.send_replace(Gate { closed_to: Some((method.into(), part.into())), held: 0 });
     }
@@ -62,8 +63,10 @@ async fn forward(
 ) -> Result<Response, StatusCode> {
     let (mut head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, 16 << 20).await.map_err(|_| StatusCode::BAD_REQUEST)?;
+    let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
+    let has_method = |method: &str| head.method == method || (method == "WATCH" && is_watch);
     let stops = |gate: &Gate| {
-        gate.closed_to.as_ref().is_some_and(|(method, part)| head.method == **method && head.uri.path().contains(part))
+        gate.closed_to.as_ref().is_some_and(|(method, part)| has_method(method) && head.uri.path().contains(part))
     };
     if stops(&gate.borrow()) {
         gate.send_modify(|gate| gate.held += 1);
