@@ -8,6 +8,8 @@ mod scene;
 mod stand_in;
 
 pub use save::{Captured, capture};
+#[cfg(test)]
+pub use stand_in::native_plugin;
 
 use crate::model::{ObjectRef, manifests};
 use crate::plugins::{Lineup, Origin, Plugin, Seat, Spec};

@@ -20,6 +20,8 @@ mod managers;
 pub mod ownership;
 mod pass;
 mod plan;
+#[cfg(test)]
+mod properties;
 pub mod record;
 mod removal;
 pub mod status;
