@@ -20,7 +20,11 @@ pub fn plugin_file(name: &str) -> String {
 /// `trimtab`, cut off from the user's own cluster.
 pub(crate) fn command() -> Command {
     let built = || repository().join("target/debug/trimtab").into();
-    let mut command = Command::new(PathBuf::from(std::env::var_os("TRIMTAB_BIN").unwrap_or_else(built)));
+    command_for(PathBuf::from(std::env::var_os("TRIMTAB_BIN").unwrap_or_else(built)))
+}
+
+pub(crate) fn command_for(program: impl AsRef<Path>) -> Command {
+    let mut command = Command::new(program.as_ref());
     without_proxy(&mut command).env("KUBECONFIG", "/dev/null").env_remove("KUBERNETES_SERVICE_HOST");
     command.env_remove("RUST_LOG").env_remove("RUST_BACKTRACE");
     if std::env::var_os("TRIMTAB_CACHE_DIR").is_none() {

@@ -4,6 +4,8 @@ use crate::cluster::HOSTS_NAMESPACE;
 use crate::process::{Process, tail};
 use crate::{Account, Namespace, Value, cli, eventually, plugin_file};
 use rustix::process::Signal;
+use std::fs::File;
+use std::io::{BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Mutex;
@@ -18,6 +20,8 @@ pub struct Host {
     pub env: Vec<(String, String)>,
     /// Its plugin folder.
     pub plugins: PathBuf,
+    /// Runs in place of `trimtab`.
+    pub program: Option<PathBuf>,
     log: PathBuf,
     process: Mutex<Option<Process>>,
     pub(crate) ns: Namespace,
@@ -34,6 +38,7 @@ impl Host {
             args: vec!["--namespace".into(), ns.name.clone()],
             env: Vec::new(),
             plugins: folder.join("plugins"),
+            program: None,
             log: folder.join("log"),
             process: Mutex::default(),
             ns: ns.clone(),
@@ -71,7 +76,7 @@ impl Host {
     /// Starts it, and does not wait.
     pub fn spawn(&self) {
         assert!(!self.is_started(), "the host is already running");
-        let mut command = cli::command();
+        let mut command = self.program.as_ref().map_or_else(cli::command, cli::command_for);
         command.args(["run", "--log-format", "json", "--plugins"]).arg(&self.plugins).args(&self.args);
         command.env("KUBECONFIG", &self.account.kubeconfig).envs(self.env.iter().cloned());
         *self.process.lock().unwrap() = Some(self.ns.cluster.workspace.spawn(&mut command, &self.log));
@@ -134,6 +139,13 @@ impl Host {
         if self.is_started() {
             self.wait("the host to be idle", || (count() > before).then_some(()));
         }
+    }
+
+    /// Its log from now on, for one that is too long to read again and again.
+    pub fn follow_log(&self) -> BufReader<File> {
+        let mut file = File::open(&self.log).expect("open the log");
+        file.seek(SeekFrom::End(0)).expect("seek in the log");
+        BufReader::new(file)
     }
 
     /// Everything that it has logged, across restarts.

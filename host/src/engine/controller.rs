@@ -7,7 +7,7 @@ use crate::model::{Object, ObjectRef, Packed, Reason, selector};
 use crate::plugins::Controlled;
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SetOnce};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Reconciles at once, not counting those that have stepped aside for a slow plugin.
@@ -19,6 +19,7 @@ pub struct Controller {
     pub queue: Arc<Queue>,
     watches: Vec<Arc<Watch>>,
     memories: Mutex<HashMap<Key, Memory>>,
+    first_reconcile: SetOnce<()>,
 }
 
 /// What is kept about a parent between reconciles. A host can lose it all at any time.
@@ -52,8 +53,14 @@ impl Controller {
         }
         let queue = Arc::new(Queue::default());
         let following = watches.iter().map(|watch| watch.follow(queue.clone())).collect();
-        let controller =
-            Arc::new(Self { host: host.clone(), name: name.into(), queue, watches, memories: Mutex::default() });
+        let controller = Arc::new(Self {
+            host: host.clone(),
+            name: name.into(),
+            queue,
+            watches,
+            memories: Mutex::default(),
+            first_reconcile: SetOnce::new(),
+        });
         Handle {
             _following: following,
             _dispatch: AbortOnDropHandle::new(tokio::spawn(controller.clone().dispatch())),
@@ -84,6 +91,7 @@ impl Controller {
                 let ended = Box::pin(Reconcile::new(&this, &key, memory, worker).run()).await;
                 this.memories.lock().extend(ended.memory.map(|memory| (key.clone(), memory)));
                 this.queue.done(key, &ended.versions_seen, ended.again_after);
+                this.first_reconcile.set(()).ok();
             });
         }
     }
@@ -97,10 +105,14 @@ impl Handle {
         }
     }
 
-    /// Waits for the first list of parents, whether or not it works.
+    /// Waits for the first list of parents, whether or not it works, and for the lists that a first parent needs.
     pub async fn loaded(&self) {
         for watch in &self.controller.watches {
             watch.ready().await.ok();
+        }
+        tokio::select! {
+            _ = self.controller.first_reconcile.wait() => {}
+            () = self.idle() => {}
         }
     }
 

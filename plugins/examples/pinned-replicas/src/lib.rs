@@ -2,7 +2,7 @@
 
 use trimtab_sdk::*;
 
-struct PinnedReplicas;
+pub struct PinnedReplicas;
 
 impl Policy for PinnedReplicas {
     fn describe(manifest: Manifest) -> Manifest {

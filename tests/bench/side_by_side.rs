@@ -1,0 +1,154 @@
+//! The same Bundles under the baseline and under Trimtab, each on a fresh control plane.
+
+use crate::probe;
+use crate::table::{Table, median};
+use crate::work::{self, Changes};
+use std::collections::HashSet;
+use std::io::{BufRead, Read};
+use std::time::{Duration, Instant};
+use trimtab_tests::{objects::*, *};
+
+const ROUNDS: usize = 3;
+const REPAIRS: usize = 51;
+
+/// A controller that has reconciled its Bundles and come to rest.
+struct Run {
+    host: Host,
+    ns: Namespace,
+    seconds: f64,
+    cpu: f64,
+    resident: f64,
+    writes_per_parent: f64,
+    gets: f64,
+}
+
+impl Run {
+    fn new(is_baseline: bool, parents: usize) -> Self {
+        let ns = work::fresh_namespace();
+        work::create_all(&ns, parents, work::parent);
+        let mut host = Host::new(&ns).cluster_wide();
+        host.program = is_baseline.then(|| std::env::current_exe().expect("this program").with_file_name("baseline"));
+        let (mut changes, mut waiting) = (
+            Changes::of(&ns, "apis/trimtab.dev/v1alpha1", "bundles"),
+            HashSet::<String>::from_iter((0..parents).map(work::name)),
+        );
+
+        let (mark, start) = (ns.cluster.mark(), Instant::now());
+        host.spawn();
+        // Both write a parent's status only after its children.
+        let end = changes.until(|parent| {
+            if parent["status"]["observedGeneration"] == parent["metadata"]["generation"] {
+                waiting.remove(parent["metadata"]["name"].as_str().expect("a name"));
+            }
+            waiting.is_empty()
+        });
+        let (seconds, cpu) = ((end - start).as_secs_f64(), probe::cpu(&host));
+        drop(changes);
+        probe::wait_for_rest(&host);
+        let resident = probe::resident(&host);
+        let requests = host.requests_since(mark);
+        for kind in ["configmaps", "services", "deployments"] {
+            let created = requests.iter().filter(|request| request.resource == kind && request.code == Some(201));
+            assert_eq!(created.count(), parents, "{kind}");
+        }
+        let writes_per_parent = requests.iter().filter(|request| request.is_write()).count() as f64 / parents as f64;
+        let gets = requests.iter().filter(|request| request.verb == "get").count() as f64;
+        eprintln!(
+            "    {}: {seconds:.1} s, {cpu:.2} s CPU, {resident:.1} MB",
+            if is_baseline { "baseline" } else { "trimtab" }
+        );
+        Self { host, ns, seconds, cpu, resident, writes_per_parent, gets }
+    }
+
+    fn writes_during(&self, action: impl FnOnce()) -> f64 {
+        let mark = self.ns.cluster.mark();
+        action();
+        probe::wait_for_rest(&self.host);
+        self.host.requests_since(mark).iter().filter(|request| request.is_write()).count() as f64
+    }
+
+    /// Writes for each, and the median milliseconds from sending an edit to seeing it undone.
+    fn repair(&self) -> (f64, f64) {
+        let (mut changes, mut delays) = (Changes::of(&self.ns, "api/v1", "configmaps"), Vec::new());
+        let writes = self.writes_during(|| {
+            for name in (0..REPAIRS).map(work::name) {
+                let start = Instant::now();
+                self.ns.set(&format!("configmap/{name}"), "/data/key", "edited");
+                let end =
+                    changes.until(|child| child["metadata"]["name"] == *name && child["data"]["key"] == "as desired");
+                delays.push((end - start).as_secs_f64() * 1e3);
+                // So that one repair's aftermath does not delay the next.
+                std::thread::sleep(Duration::from_millis(60));
+            }
+        });
+        (writes / REPAIRS as f64, median(delays))
+    }
+
+    fn restart(&self) -> f64 {
+        self.writes_during(|| {
+            self.host.kill();
+            self.host.spawn();
+        })
+    }
+
+    /// Seconds until a Bundle that is edited as the caches become ready has its child changed. It is last in the backlog.
+    fn live_edit_during_restart(&self, parents: usize) -> f64 {
+        let mut changes = Changes::of(&self.ns, "api/v1", "configmaps");
+        self.host.kill();
+        let mut log = self.host.follow_log();
+        self.host.spawn();
+        eventually("the caches", || {
+            let mut lines = log.by_ref().lines().map_while(Result::ok);
+            lines.any(|line| line.contains("caches are ready")).then_some(()).ok_or("they are loading".into())
+        });
+        let start = Instant::now();
+        self.ns.apply(work::parent(parents - 1).with("/spec/resources/0/data/key", "live"));
+        (changes.until(|child| child["data"]["key"] == "live") - start).as_secs_f64()
+    }
+}
+
+pub fn compare(table: &mut Table) {
+    let mut rounds: [Vec<[f64; 8]>; 2] = Default::default();
+    for _ in 0..ROUNDS {
+        for (is_baseline, figures) in [true, false].into_iter().zip(&mut rounds) {
+            let run = Run::new(is_baseline, 1_000);
+            let (repair_writes, repair_delay) = run.repair();
+            figures.push([
+                run.writes_per_parent,
+                run.gets,
+                run.seconds,
+                run.cpu,
+                run.resident,
+                repair_writes,
+                repair_delay,
+                run.restart(),
+            ]);
+        }
+    }
+    let [theirs, ours] =
+        rounds.map(|rounds| std::array::from_fn::<_, 8, _>(|figure| median(rounds.iter().map(|round| round[figure]))));
+    table.absolute("Writes per parent", Some(theirs[0]), ours[0], 5.0);
+    table.absolute("GETs", Some(theirs[1]), ours[1], 0.0);
+    table.relative("Time for 1,000 parents, s", theirs[2], ours[2], 1.0);
+    table.relative("CPU for that, s", theirs[3], ours[3], 1.0);
+    table.relative("Resident memory afterwards, MB", theirs[4], ours[4], 1.25);
+    table.absolute("Writes to repair one child", Some(theirs[5]), ours[5], 1.0);
+    table.relative("Delay of that repair, ms", theirs[6], ours[6], 1.0);
+    table.absolute("Writes after a restart", Some(theirs[7]), ours[7], 0.0);
+    table.cpu_at_1000 = Some(ours[3]);
+}
+
+pub fn large(table: &mut Table) {
+    const PARENTS: usize = 10_000;
+    let small = table.cpu_at_1000.unwrap_or_else(|| Run::new(false, 1_000).cpu);
+    let theirs = Run::new(true, PARENTS).resident;
+    let run = Run::new(false, PARENTS);
+    table.relative("Resident memory at 10,000 parents, MB", theirs, run.resident, 0.6);
+    table.relative("CPU for 10,000 parents against 1,000, s", small, run.cpu, 12.0);
+    table.absolute(
+        "A live edit during a restart with 10,000 parents, s",
+        None,
+        run.live_edit_during_restart(PARENTS),
+        1.0,
+    );
+}
