@@ -8,6 +8,7 @@ use crate::plugins::{Roster, bundled, folder::Folder};
 use crate::rollout::Rollouts;
 use crate::sandbox::Sandbox;
 use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::IsTerminal;
 use std::{path::PathBuf, sync::Arc};
 use tokio::signal::unix::{SignalKind, signal};
@@ -38,6 +39,9 @@ pub struct Args {
 pub async fn run(mut args: Args) -> Result<()> {
     start_logging(args.log_format);
     let stop = stop_on_signal()?;
+    // Each watch has a connection of its own, and many systems allow only 1,024 files unless asked for more.
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
     args.namespaces.sort();
     args.namespaces.dedup();
     let api = Api::connect().await?;

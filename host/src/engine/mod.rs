@@ -29,7 +29,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use sweeper::Sweeper;
-use tokio::sync::watch;
+use tokio::sync::{RwLock, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
@@ -42,8 +42,7 @@ pub struct Host {
     pub writer: Writer,
     pub lineup: watch::Receiver<Arc<Lineup>>,
     pub stop: CancellationToken,
-    /// Read while a hold goes on record, and written while the last hold on an object comes off.
-    holds: tokio::sync::RwLock<()>,
+    holds: Mutex<HashMap<String, Arc<RwLock<()>>>>,
     http: http::Client,
     work: TaskTracker,
     pub metrics: Metrics,
@@ -97,6 +96,11 @@ impl Host {
         self.stop.run_until_cancelled(follow).await;
         self.work.close();
         tokio::time::timeout(GRACE, self.work.wait()).await.ok();
+    }
+
+    /// A controller's lock: read while a hold goes on record, and written while the last hold on an object comes off.
+    fn holds(&self, controller: &str) -> Arc<RwLock<()>> {
+        self.holds.lock().entry(controller.into()).or_default().clone()
     }
 
     /// Whether the plugins are loaded and the parents listed.

@@ -7,6 +7,7 @@ use crate::cluster::Event;
 use crate::model::{Object, Reason, diff::Diff, names};
 use crate::planner::{Action, Finding, Plan, Planner, World, Write, status};
 use crate::plugins::Lineup;
+use futures::future::OptionFuture;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
@@ -160,7 +161,8 @@ impl<'a> Reconcile<'a> {
     async fn send(&mut self, write: &Write) -> Sent {
         let (host, target, redactor) = (&self.controller.host, &write.target, &self.planner.redactor);
         let written = {
-            let _holds = if write.action == Action::Record { Some(host.holds.read().await) } else { None };
+            let holds = (write.action == Action::Record).then(|| host.holds(&self.controller.name).read_owned());
+            let _holds = OptionFuture::from(holds).await;
             host.writer.write(write).await
         };
         let result =

@@ -88,7 +88,7 @@ impl Sweeper {
         }
 
         anyhow::ensure!(self.host.writer.may_write(), "this host is not the leader");
-        let _no_new_holds = self.host.holds.write().await;
+        let _no_new_holds = self.host.holds(name).write_owned().await;
         for controlled in &self.plugin.manifest.controllers {
             anyhow::ensure!(!self.is_held_by_any(&controlled.kind, target).await?, "the API server still has a holder");
         }
