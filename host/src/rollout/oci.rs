@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::TryStreamExt;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol, Config, ImageLayer};
+use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest, OciManifest};
 use oci_client::{Client, Reference, RegistryOperation, secrets::RegistryAuth};
 use serde::Deserialize;
@@ -124,6 +125,7 @@ impl Registry {
 
     /// Returns the reference by digest.
     pub async fn push(&self, wasm: Vec<u8>, file_name: &str, imports: &[String], exports: &[String]) -> Result<String> {
+        ensure!(self.reference.digest().is_none(), "name a tag, since the digest follows from what is pushed");
         let config = json!({
             "created": format!("{:.0}", jiff::Timestamp::now()), "architecture": "wasm", "os": "wasip2",
             "layerDigests": [digest_of(&wasm)], "component": {"imports": imports, "exports": exports},
@@ -136,7 +138,13 @@ impl Registry {
 
         self.client.auth(&self.reference, &self.auth, RegistryOperation::Push).await.map_err(explain)?;
         for blob in [layer.data, config.data] {
-            self.client.push_blob(&self.reference, blob.clone(), &digest_of(&blob)).await.map_err(explain)?;
+            let digest = digest_of(&blob);
+            match self.client.push_blob(&self.reference, blob, &digest).await {
+                // Some registries store a blob without saying where.
+                Err(OciDistributionError::RegistryNoLocationError)
+                    if self.client.blob_exists(&self.reference, &digest).await.map_err(explain)? => {}
+                pushed => pushed.map(drop).map_err(explain)?,
+            }
         }
         // Sent as text, because its digest is that of these exact bytes.
         let text = serde_json::to_string(&OciManifest::Image(manifest))?;
@@ -156,6 +164,6 @@ async fn speaks_plain_http(registry: &str) -> bool {
 }
 
 /// The client's own message hides the cause, such as an unknown certificate.
-fn explain(error: oci_client::errors::OciDistributionError) -> anyhow::Error {
+fn explain(error: OciDistributionError) -> anyhow::Error {
     anyhow!("{:#}", anyhow::Error::from(error))
 }
