@@ -1,0 +1,11 @@
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "trimtab.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "trimtab.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "trimtab.selector" . | nindent 6 }}
