@@ -1,0 +1,72 @@
+//! `trimtab plugin load`, `promote` and `list`.
+
+use super::*;
+
+fn load(ns: &Namespace, plugin: &str, flags: &[&str]) -> Output {
+    ns.trimtab(&[&["plugin", "load", &plugin_file(plugin), "--namespace", &ns.name], flags].concat())
+}
+
+#[test]
+fn load_shows_what_a_plugin_needs_stores_it_by_digest_and_waits_until_it_runs() {
+    let ns = private_namespace();
+    let shown = load(&ns, "api-gateway", &["--dry-run"]).success();
+    assert!(shown.contains(r#""Deployment""#) && shown.contains(r#""manage""#), "{shown}");
+    let role = yaml(shown.split("---\n").nth(1).unwrap());
+    assert_eq!(role["metadata"]["labels"]["trimtab.dev/aggregate-to-host"], "true");
+    assert!(role["rules"].to_string().contains("apigateways/status"), "{role}");
+    assert_eq!([ns.names("plugins"), ns.names("configmaps")].concat(), [""; 0]);
+
+    let said = load(&ns, "api-gateway", &["--timeout", "1s"]).failure();
+    assert!(said.contains("no host has taken up"), "{said}");
+    let _host = Host::new(&ns).started();
+    assert!(load(&ns, "api-gateway", &[]).success().ends_with("is Ready\n"));
+    let [stored] = ns.list("configmaps").try_into().unwrap();
+    let digest = digest_of("api-gateway");
+    assert_eq!(stored["metadata"]["name"], format!("trimtab-plugin-{}", &digest["sha256:".len()..][..20]));
+    assert_eq!(stored["immutable"], true);
+    assert_eq!(ns.field("plugin/api-gateway", ACTIVE), digest);
+    assert!(ns.names("crds").iter().any(|name| name.starts_with("apigateways.")));
+
+    // The first candidate for a kind is tried against its standard policy.
+    let canary = deployment("canary", 2).with("/metadata/labels/track", "canary");
+    ns.apply(bundle("app", [deployment("web", 2), canary]));
+    load(&ns, "pinned-replicas", &["--name", "policy", "--shadow"]).success();
+    ns.wait_field(POLICY, "/status/candidate/differed", 2);
+    load(&ns, "pinned-replicas", &["--name", "policy", "--canary", "track=canary"]).success();
+    ns.wait_field("deployment/canary", REPLICAS, 3);
+    assert_eq!(repaired_count(&ns, "web"), 2);
+    ns.trimtab(&["plugin", "promote", "policy"]).success();
+    ns.wait_field("deployment/web", REPLICAS, 3);
+    assert!(ns.trimtab(&["plugin", "promote", "policy"]).failure().contains("has no candidate"));
+    assert!(ns.trimtab(&["plugin", "promote", "nonesuch"]).failure().contains("does not exist"));
+
+    let said = load(&ns, "deployment", &["--name", "rival"]).failure();
+    assert!(said.contains("the older plugin policy stays"), "{said}");
+    let rows = yaml(&ns.trimtab(&["plugin", "list", "-o", "json"]).success());
+    let state = |name| rows.as_array().unwrap().iter().find(|row| row["name"] == name).unwrap()["state"].clone();
+    assert_eq!(["policy", "rival", "service"].map(state), ["Ready", "Conflict", "Bundled"]);
+}
+
+#[test]
+fn a_bundled_plugin_takes_new_config_within_its_scope() {
+    let ns = private_namespace();
+    let _host = Host::new(&ns).started();
+    let configured = plugin("policy", json!({"bundled": "deployment"}))
+        .with("/spec/config/recreate", "allow")
+        .with("/spec/scope/selector/matchLabels/tier", "scratch");
+    ns.deploy(configured);
+    let both = |app: &str| {
+        let version = |name| {
+            let labels = ["/spec/selector/matchLabels/app", "/spec/template/metadata/labels/app"];
+            labels.iter().fold(deployment(name, 1), |deployment, path| deployment.with(path, format!("{name}-{app}")))
+        };
+        bundle("app", [version("web"), version("scratch").with("/metadata/labels/tier", "scratch")])
+    };
+    ns.apply(both("one"));
+    ns.wait_exists("deployment/scratch");
+    ns.wait_exists("deployment/web");
+    let said = ns.deploy_stalled(both("two"));
+    ns.wait_field("deployment/scratch", "/spec/selector/matchLabels/app", "scratch-two");
+    assert!(said.contains("web"), "{said}");
+    assert_eq!(ns.field("deployment/web", "/spec/selector/matchLabels/app"), "web-one");
+}

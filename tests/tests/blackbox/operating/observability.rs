@@ -1,0 +1,53 @@
+//! Probes, metrics and logs.
+
+use super::*;
+
+#[test]
+fn a_host_is_healthy_at_once_and_ready_when_it_has_listed_its_parents() {
+    let ns = Cluster::shared().namespace();
+    let (mut host, address) = listening(Host::new(&ns));
+    let proxy = Proxy::before(&mut host);
+    proxy.hold("GET", "/bundles");
+    host.spawn();
+    proxy.wait_held();
+    wait_http(&address, "/healthz", 200);
+    wait_http(&address, "/readyz", 503);
+    proxy.release();
+    wait_http(&address, "/readyz", 200);
+}
+
+#[test]
+fn metrics_and_json_logs_tell_what_the_host_did() {
+    let ns = Cluster::shared().namespace();
+    let (host, address) = listening(Host::new(&ns).with_plugin("brittle"));
+    host.start();
+    let kept = config_map("settings", "1").with("/metadata/finalizers", json!(["test.trimtab.dev/keep"]));
+    ns.deploy(bundle("app", kept).with("/spec/deletionDeadline", "1h"));
+    let is = |expected: f64| move |value| value == expected;
+    wait_metric(&address, r#"trimtab_writes_total{kind="ConfigMap",action="create",result="ok"}"#, is(1.0));
+    wait_metric(&address, r#"trimtab_queue_depth{plugin="bundle",kind="Bundle"}"#, is(0.0));
+
+    ns.deploy_stalled(bundle("broken", deployment("odd", 1)));
+    for series in [
+        r#"trimtab_plugin_calls_total{plugin="bundle",role="controller"}"#,
+        r#"trimtab_plugin_call_duration_seconds_sum{plugin="configmap"}"#,
+        r#"trimtab_plugin_failures_total{plugin="brittle",cause="PluginTrapped"}"#,
+        r#"trimtab_decisions_total{kind="ConfigMap",decision="apply"}"#,
+        r#"trimtab_watch_age_seconds{kind="Bundle"}"#,
+    ] {
+        wait_metric(&address, series, |value| value > 0.0);
+    }
+
+    let blocked = r#"trimtab_blocked_deletions{plugin="bundle",kind="Bundle"}"#;
+    ns.delete("bundle/app");
+    wait_metric(&address, blocked, is(1.0));
+    ns.set("configmap/settings", "/metadata/finalizers", Value::Null);
+    wait_metric(&address, blocked, is(0.0));
+
+    assert_eq!(host.wait_log(&["wrote", "settings", "create"])["plugin"], "configmap");
+    host.stop();
+    for line in host.log().lines() {
+        let entry: Value = serde_json::from_str(line).expect(line);
+        assert!(["timestamp", "level", "message"].iter().all(|field| entry[field].is_string()), "{line}");
+    }
+}
