@@ -1,0 +1,165 @@
+// The component's entry point: the contract's exports, in terms of the author's `plugin.js`.
+
+import plugin from "../plugin.js";
+import { host, parse } from "./host.js";
+import { Manifest } from "./manifest.js";
+import { Change, Decision } from "./policy.js";
+import { Failure, healthFromConditions } from "./shared.js";
+
+/** @import { Action, Health, KubeObject, Step } from "./types.js" */
+/** @import * as WitController from "trimtab:plugin/controller@0.1.0" */
+/** @import * as WitPolicy from "trimtab:plugin/policy@0.1.0" */
+
+/** The exception, and the innermost place in the author's own files that it passed. */
+function lastWords(/** @type {unknown} */ error) {
+  if (!(error instanceof Error)) return `threw ${JSON.stringify(error)}`;
+  /** @type {string[]} */
+  const places = Reflect.get(globalThis, "trimtabPlaces") ?? [];
+  const frames = [...(error.stack ?? "").matchAll(/exports\.js:(\d+):\d+$/gm)];
+  const place = frames.map(([, line]) => places[Number(line) - 1]).find(Boolean);
+  return `${error.name}${place ? ` at ${place}` : ""}: ${error.message}`;
+}
+
+/**
+ * A trap carries no text, so an exception's message and place go to the host first.
+ * @template T
+ * @param {() => T} call
+ */
+function guarded(call, { mayFail = true } = {}) {
+  try {
+    return call();
+  } catch (error) {
+    if (mayFail && error instanceof Failure) {
+      throw Object.assign(error, { payload: { tag: error.permanent ? "permanent" : "transient", val: error.reason } });
+    }
+    const words = lastWords(error);
+    host.log("error", words, { panic: true });
+    // The bindings trap on an exception that has no `payload`.
+    throw new Error(words, { cause: error });
+  }
+}
+
+/**
+ * A promise or an array would otherwise pass for a plan without children.
+ * @template T
+ * @param {T | undefined} value
+ * @param {string} what
+ */
+function expect(value, what) {
+  if (value instanceof Promise) throw new TypeError(`expected ${what}, and got a promise: a plugin cannot be async`);
+  if (Array.isArray(value)) throw new TypeError(`expected ${what}, and got an array`);
+  if (typeof value !== "object" || !value) throw new TypeError(`expected ${what}, and got ${value}`);
+  return value;
+}
+
+const toText = (/** @type {KubeObject} */ object) => JSON.stringify(object);
+const optionalText = (/** @type {KubeObject | undefined} */ object) => object && toText(object);
+const millis = (/** @type {number | undefined} */ ms) => (ms === undefined ? ms : BigInt(Math.max(0, Math.ceil(ms))));
+
+/** @returns {WitPolicy.Step} */
+function lowerStep(/** @type {Step} */ step) {
+  if (step.verb === "patch") return { tag: step.verb, val: { target: step.target, merge: toText(step.merge) } };
+  return { tag: step.verb, val: step.target };
+}
+
+/** @returns {WitPolicy.Decision} */
+function lowerAction(/** @type {Action} */ action) {
+  switch (action.type) {
+    case "apply":
+      return { tag: action.type, val: toText(action.object) };
+    case "prepare":
+      return { tag: action.type, val: action.steps.map(lowerStep) };
+    case "recreate":
+      return { tag: action.type, val: { object: toText(action.object), propagation: action.propagation } };
+    case "delete":
+      return { tag: action.type, val: action.propagation };
+    case "wait":
+    case "refuse":
+      return { tag: action.type, val: action.reason };
+    default:
+      return { tag: action.type };
+  }
+}
+
+/** @returns {WitPolicy.Health} */
+function lowerHealth(/** @type {Health} */ health) {
+  return health.state === "ready" ? { tag: health.state } : { tag: health.state, val: health.reason };
+}
+
+/**
+ * @param {KubeObject | undefined} desired
+ * @param {KubeObject | undefined} live
+ * @returns {WitPolicy.Outcome}
+ */
+function decide(desired, live) {
+  const role = expect(plugin.policy, "a policy in plugin()");
+  /** @type {Health} */
+  let health = { state: "ready" };
+  if (live) health = role.health ? expect(role.health(live, host), "a Health") : healthFromConditions(live);
+  let decision = Decision.delete();
+  if (desired) decision = role.decide(new Change(desired, live), host);
+  else if (live?.metadata.annotations?.["trimtab.dev/on-remove"] === "keep") decision = Decision.release();
+  else if (live && role.remove) decision = role.remove(live, host);
+  expect(decision, "a Decision");
+  if (!(decision instanceof Decision)) throw new TypeError("expected a Decision, such as change.apply()");
+  return {
+    decision: lowerAction(decision.action),
+    reason: decision.reason,
+    health: lowerHealth(decision.health ?? health),
+    memo: decision.memo,
+    recheckAfterMs: millis(decision.recheckAfterMs),
+  };
+}
+
+/** @returns {WitController.Plan} */
+function reconcile(/** @type {KubeObject} */ object) {
+  const role = expect(plugin.controller, "a controller in plugin()");
+  const plan = expect(role.reconcile(object, host), "a plan from reconcile()");
+  const { children = [], ownFields, status, holds = [], needsFinalizer = false, waiting, memo, ...rest } = plan;
+  const { deletionDeadlineMs, recheckAfterMs, ...unknown } = rest;
+  // A misspelt `children` must not prune them.
+  if (Object.keys(unknown).length) throw new TypeError(`a plan has no field ${Object.keys(unknown).join(" or ")}`);
+  return {
+    children: children.map(toText),
+    ownFields: optionalText(ownFields),
+    status: optionalText(status),
+    holds,
+    needsFinalizer,
+    deletionDeadlineMs: millis(deletionDeadlineMs),
+    waiting,
+    memo,
+    recheckAfterMs: millis(recheckAfterMs),
+  };
+}
+
+/** @returns {WitController.Teardown} */
+function finalize(/** @type {KubeObject} */ object) {
+  const blocked = expect(plugin.controller, "a controller in plugin()").finalize?.(object, host);
+  if (blocked === undefined) return { tag: "done" };
+  const { children = [], status, recheckAfterMs, ...rest } = expect(blocked, "a Blocked or undefined");
+  const val = { ...rest, children: children.map(toText), status: optionalText(status) };
+  return { tag: "blocked", val: { ...val, recheckAfterMs: millis(recheckAfterMs) } };
+}
+
+function manifest(/** @type {KubeObject | undefined} */ config) {
+  const { name, version, description, policy, controller } = plugin;
+  let manifest = new Manifest(config);
+  for (const role of [policy, controller]) {
+    if (role) manifest = expect(role.describe(manifest), "a Manifest from describe()");
+  }
+  return toText({ ...manifest.toJSON(), name, version, description });
+}
+
+export const describe = {
+  manifest: (/** @type {string | undefined} */ config) => guarded(() => manifest(parse(config)), { mayFail: false }),
+};
+
+export const policy = {
+  decide: (/** @type {string | undefined} */ desired, /** @type {string | undefined} */ live) =>
+    guarded(() => decide(parse(desired), parse(live))),
+};
+
+export const controller = {
+  reconcile: (/** @type {string} */ object) => guarded(() => reconcile(parse(object))),
+  finalize: (/** @type {string} */ object) => guarded(() => finalize(parse(object))),
+};

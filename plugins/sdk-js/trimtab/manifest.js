@@ -1,0 +1,92 @@
+// What a plugin says about itself.
+
+/** @import { KubeObject, Verb } from "./types.js" */
+
+/** What a plugin serves and needs. Start from the one that `describe` is given. */
+export class Manifest {
+  /** @type {KubeObject} */
+  #fields = {};
+
+  /** @param {KubeObject} [config] */
+  constructor(config) {
+    /** The plugin's config. Undefined while the host asks for the schema alone. */
+    this.config = config;
+    // The interpreter takes its share of the memory, and runs far slower than compiled code.
+    this.limits("128Mi", "5s");
+  }
+
+  /** The JSON Schema that a config must pass. */
+  configSchema(/** @type {object} */ schema) {
+    return this.#setting("configSchema", schema);
+  }
+
+  /** Serves as the policy for a kind. The core group is `""`. */
+  policyFor(/** @type {string} */ group, /** @type {string} */ kind) {
+    return this.#adding("policies", { group, kind });
+  }
+
+  /** Controls a kind, and writes its status. */
+  controls(/** @type {string} */ apiVersion, /** @type {string} */ kind) {
+    return this.#adding("controllers", { apiVersion, kind, status: true });
+  }
+
+  /** Controls a kind whose status belongs to another program, and reports by Event. */
+  attachesTo(/** @type {string} */ apiVersion, /** @type {string} */ kind, labelSelector = "") {
+    return this.#adding("controllers", { apiVersion, kind, labelSelector });
+  }
+
+  /** Says that a plan without children is normal. Otherwise the host holds one that would prune them all. */
+  allowEmpty() {
+    return this.#setting("allowEmpty", true);
+  }
+
+  /** Brings a CustomResourceDefinition, as YAML or JSON text. */
+  crd(/** @type {string} */ text) {
+    return this.#adding("crds", text);
+  }
+
+  /** Asks for other limits than `128Mi` and `5s`. */
+  limits(/** @type {string} */ memory, /** @type {string} */ timeout) {
+    return this.#setting("limits", { memory, timeout });
+  }
+
+  /** Asks to read a kind in the object's own namespace. */
+  reads(/** @type {string} */ group, /** @type {string} */ kind) {
+    return this.access(group, kind, ["read"]);
+  }
+
+  /** Asks to have children of a kind in the parent's namespace. */
+  manages(/** @type {string} */ group, /** @type {string} */ kind) {
+    return this.access(group, kind, ["manage"]);
+  }
+
+  /**
+   * Asks for any other access to a kind. Cluster-scoped kinds need `clusterWide`.
+   * @param {string} group
+   * @param {string} kind
+   * @param {Verb[]} verbs
+   */
+  access(group, kind, verbs, { clusterWide = false } = {}) {
+    const scope = clusterWide ? "Cluster" : "Namespace";
+    return this.#adding("access", { apiGroups: [group], kinds: [kind], verbs, scope });
+  }
+
+  /** Asks to send requests to an HTTP origin, such as `https://api.example.com`. */
+  origin(/** @type {string} */ origin) {
+    return this.#adding("access", { origins: [origin] });
+  }
+
+  /** The fields so far. */
+  toJSON() {
+    return this.#fields;
+  }
+
+  #setting(/** @type {string} */ field, /** @type {unknown} */ value) {
+    this.#fields[field] = value;
+    return this;
+  }
+
+  #adding(/** @type {string} */ field, /** @type {unknown} */ item) {
+    return this.#setting(field, [...(this.#fields[field] ?? []), item]);
+  }
+}

@@ -1,0 +1,65 @@
+"""The controller role: what an object should have, and when it may go."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ._context import Context
+from ._manifest import Manifest
+from ._types import Object, ObjectRef, Reason
+
+
+@dataclass(kw_only=True)
+class Plan:
+    """Everything that an object should have now."""
+
+    children: Sequence[Object] = ()
+    """Whole manifests. The namespace defaults to the parent's. An earlier child that is missing here is pruned."""
+    own_fields: Object | None = None
+    """A JSON merge patch for the object itself. It needs the verb `patch`."""
+    status: Object | None = None
+    """Fields of the object's status. The host adds `observedGeneration` and its own conditions."""
+    holds: Sequence[ObjectRef] = ()
+    """Objects that must outlive this one's need for them."""
+    needs_finalizer: bool = False
+    """Whether `finalize` must run before the object goes."""
+    deletion_deadline: timedelta | None = None
+    """How long deletion may take before the host reports it."""
+    waiting: Reason | None = None
+    """Why the object is not ready yet, apart from its children."""
+    memo: str | None = None
+    """The note for later calls. None clears it."""
+    recheck_after: timedelta | None = None
+    """When to ask again, even if nothing changes."""
+
+
+@dataclass(kw_only=True)
+class Blocked:
+    """Why an object may not go yet."""
+
+    reason: Reason
+    remaining: int
+    """How many things are left."""
+    breakdown: str | None = None
+    """What those things are, for the log."""
+    children: Sequence[Object] = ()
+    """Objects that the cleanup needs, such as a Job. They are removed with the other children."""
+    status: Object | None = None
+    recheck_after: timedelta | None = None
+
+
+class Controller(ABC):
+    """What objects of a kind should have, and when they may go."""
+
+    @abstractmethod
+    def describe(self, manifest: Manifest) -> Manifest:
+        """Names the kinds that this controller watches, and the access that it needs."""
+
+    @abstractmethod
+    def reconcile(self, obj: Object, cx: Context, /) -> Plan:
+        """Everything that the object should have now."""
+
+    def finalize(self, obj: Object, cx: Context, /) -> Blocked | None:
+        """None once an object that is being deleted may go. Called only after a plan that needs a finalizer."""
+        return None

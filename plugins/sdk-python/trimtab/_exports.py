@@ -1,0 +1,192 @@
+"""The component's entry point: the contract's exports, in terms of the author's `plugin.py`."""
+
+import importlib
+import json
+import sys
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from pathlib import PurePath
+from traceback import walk_tb
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.exports import controller as wit_controller
+from wit_world.exports import policy as wit_policy
+from wit_world.imports import types
+
+from ._host import Host, lower_ref, parse
+from ._manifest import Manifest
+from ._plugin import declared
+from ._policy import Change, Decision, Step
+from ._types import Failure, Health, Object, Reason, at
+
+importlib.import_module("plugin")
+if len(declared) != 1:
+    raise RuntimeError("plugin.py must call trimtab.plugin() exactly once")
+PLUGIN = declared[0]
+HOST = Host()
+SDK = PurePath(__file__).parent
+
+
+def last_words(error: BaseException) -> str:
+    """The exception, and the innermost place in the author's own files that it passed."""
+    place = ""
+    for frame, line in walk_tb(error.__traceback__):
+        path = PurePath(frame.f_code.co_filename)
+        if path.is_relative_to(SDK.parent) and not path.is_relative_to(SDK):
+            place = f" at {path.relative_to(SDK.parent)}:{line}"
+    return f"{type(error).__name__}{place}: {error}"
+
+
+def guarded[**P, T](export: Callable[P, T]) -> Callable[P, T]:
+    """A trap carries no text, so an exception's message and place go to the host first."""
+
+    @wraps(export)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return export(*args, **kwargs)
+        except BaseException as error:
+            if isinstance(error, Failure) and export.__name__ != "manifest":
+                kind = types.Failure_Permanent if error.permanent else types.Failure_Transient
+                raise Err(kind(lower_reason(error.reason))) from None
+            HOST.log("error", last_words(error), panic=True)
+            raise
+        finally:
+            sys.stdout.flush()
+
+    return call
+
+
+def require[T](value: T | None, what: str) -> T:
+    if value is None:
+        raise TypeError(f"expected {what}, and got None")
+    return value
+
+
+def to_text(value: Object) -> str:
+    return json.dumps(value, allow_nan=False)
+
+
+def optional_text(value: Object | None) -> str | None:
+    return None if value is None else to_text(value)
+
+
+def millis(duration: timedelta | None) -> int | None:
+    return None if duration is None else max(0, duration // timedelta(milliseconds=1))
+
+
+def lower_reason(reason: Reason | None) -> types.Reason:
+    reason = require(reason, "a Reason")
+    return types.Reason(reason.code, reason.message)
+
+
+def lower_health(health: Health) -> types.Health:
+    if health.state == "ready":
+        return types.Health_Ready()
+    kind = types.Health_Failed if health.state == "failed" else types.Health_Progressing
+    return kind(lower_reason(health.reason))
+
+
+def lower_step(step: Step) -> wit_policy.Step:
+    target = lower_ref(step.target)
+    match step.verb:
+        case "patch":
+            return wit_policy.Step_Patch(wit_policy.Patch(target, to_text(require(step.merge, "a patch's merge"))))
+        case "evict":
+            return wit_policy.Step_Evict(target)
+        case "delete":
+            return wit_policy.Step_Delete(target)
+    raise ValueError(f"{step.verb!r} is not a step's verb")
+
+
+def lower_action(decision: Decision) -> wit_policy.Decision:
+    propagation = wit_policy.Propagation[decision.propagation.upper()]
+    match decision.action:
+        case "keep":
+            return wit_policy.Decision_Keep()
+        case "apply":
+            return wit_policy.Decision_Apply(to_text(require(decision.object, "an object to apply")))
+        case "prepare":
+            return wit_policy.Decision_Prepare([lower_step(step) for step in decision.steps])
+        case "recreate":
+            replacement = to_text(require(decision.object, "a replacement"))
+            return wit_policy.Decision_Recreate(wit_policy.Replacement(replacement, propagation))
+        case "delete":
+            return wit_policy.Decision_Delete(propagation)
+        case "release":
+            return wit_policy.Decision_Release()
+        case "wait":
+            return wit_policy.Decision_Wait(lower_reason(decision.reason))
+        case "refuse":
+            return wit_policy.Decision_Refuse(lower_reason(decision.reason))
+    raise ValueError(f"{decision.action!r} is not a decision's action")
+
+
+class Describe(exports.Describe):
+    @guarded
+    def manifest(self, config: str | None) -> str:
+        manifest = Manifest(parse(config))
+        for role in (PLUGIN.policy, PLUGIN.controller):
+            if role is not None:
+                manifest = require(role.describe(manifest), "a Manifest from describe()")
+        return to_text(manifest._fields | PLUGIN.about)
+
+
+class Policy(exports.Policy):
+    @guarded
+    def decide(self, desired: str | None, live: str | None) -> wit_policy.Outcome:
+        policy, present = require(PLUGIN.policy, "a policy in plugin()"), parse(live)
+        health = Health() if present is None else require(policy.health(present, HOST), "a Health from health()")
+        if desired is not None:
+            decision = require(policy.decide(Change(parse(desired), present), HOST), "a Decision from decide()")
+        elif at(present, "/metadata/annotations/trimtab.dev~1on-remove") == "keep":
+            decision = Decision.release()
+        else:
+            decision = require(policy.remove(present, HOST), "a Decision from remove()")
+        # A wait and a refusal carry their reason themselves.
+        reason = None if decision.action in ("wait", "refuse") else decision.reason
+        return wit_policy.Outcome(
+            decision=lower_action(decision),
+            reason=lower_reason(reason) if reason else None,
+            health=lower_health(decision.health or health),
+            memo=decision.memo,
+            recheck_after_ms=millis(decision.recheck),
+            extra=None,
+        )
+
+
+class Controller(exports.Controller):
+    @guarded
+    def reconcile(self, object: str) -> wit_controller.Plan:
+        controller = require(PLUGIN.controller, "a controller in plugin()")
+        plan = require(controller.reconcile(parse(object), HOST), "a Plan from reconcile()")
+        return wit_controller.Plan(
+            children=[to_text(child) for child in plan.children],
+            own_fields=optional_text(plan.own_fields),
+            status=optional_text(plan.status),
+            holds=[lower_ref(target) for target in plan.holds],
+            needs_finalizer=plan.needs_finalizer,
+            deletion_deadline_ms=millis(plan.deletion_deadline),
+            waiting=lower_reason(plan.waiting) if plan.waiting else None,
+            memo=plan.memo,
+            recheck_after_ms=millis(plan.recheck_after),
+            extra=None,
+        )
+
+    @guarded
+    def finalize(self, object: str) -> wit_controller.Teardown:
+        blocked = require(PLUGIN.controller, "a controller in plugin()").finalize(parse(object), HOST)
+        if blocked is None:
+            return wit_controller.Teardown_Done()
+        return wit_controller.Teardown_Blocked(
+            wit_controller.Blocked(
+                reason=lower_reason(blocked.reason),
+                remaining=blocked.remaining,
+                breakdown=blocked.breakdown,
+                children=[to_text(child) for child in blocked.children],
+                status=optional_text(blocked.status),
+                recheck_after_ms=millis(blocked.recheck_after),
+                extra=None,
+            )
+        )

@@ -1,0 +1,71 @@
+"""What a plugin says about itself."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from ._types import Object
+
+Verb = Literal["read", "manage", "hold", "patch", "evict", "delete"]
+
+
+class Manifest:
+    """What a plugin serves and needs. Start from the one that `describe` is given."""
+
+    def __init__(self, config: Object | None = None) -> None:
+        self.config = config
+        """The plugin's config. None while the host asks for the schema alone."""
+        self._fields: Object = {}
+        # The interpreter takes its share of the memory, and runs far slower than compiled code.
+        self.limits("128Mi", "5s")
+
+    def config_schema(self, schema: Object) -> Self:
+        """The JSON Schema that a config must pass."""
+        return self._setting("configSchema", schema)
+
+    def policy_for(self, group: str, kind: str) -> Self:
+        """Serves as the policy for a kind. The core group is `""`."""
+        return self._adding("policies", {"group": group, "kind": kind})
+
+    def controls(self, api_version: str, kind: str) -> Self:
+        """Controls a kind, and writes its status."""
+        return self._adding("controllers", {"apiVersion": api_version, "kind": kind, "status": True})
+
+    def attaches_to(self, api_version: str, kind: str, label_selector: str = "") -> Self:
+        """Controls a kind whose status belongs to another program, and reports by Event."""
+        return self._adding("controllers", {"apiVersion": api_version, "kind": kind, "labelSelector": label_selector})
+
+    def allow_empty(self) -> Self:
+        """Says that a plan without children is normal. Otherwise the host holds one that would prune them all."""
+        return self._setting("allowEmpty", True)
+
+    def crd(self, text: str) -> Self:
+        """Brings a CustomResourceDefinition, as YAML or JSON text."""
+        return self._adding("crds", text)
+
+    def limits(self, memory: str, timeout: str) -> Self:
+        """Asks for other limits than `128Mi` and `5s`."""
+        return self._setting("limits", {"memory": memory, "timeout": timeout})
+
+    def reads(self, group: str, kind: str) -> Self:
+        """Asks to read a kind in the object's own namespace."""
+        return self.access(group, kind, ["read"])
+
+    def manages(self, group: str, kind: str) -> Self:
+        """Asks to have children of a kind in the parent's namespace."""
+        return self.access(group, kind, ["manage"])
+
+    def access(self, group: str, kind: str, verbs: Sequence[Verb], *, cluster_wide: bool = False) -> Self:
+        """Asks for any other access to a kind. Cluster-scoped kinds need `cluster_wide`."""
+        scope = "Cluster" if cluster_wide else "Namespace"
+        return self._adding("access", {"apiGroups": [group], "kinds": [kind], "verbs": list(verbs), "scope": scope})
+
+    def origin(self, origin: str) -> Self:
+        """Asks to send requests to an HTTP origin, such as `https://api.example.com`."""
+        return self._adding("access", {"origins": [origin]})
+
+    def _setting(self, field: str, value: object) -> Self:
+        self._fields[field] = value
+        return self
+
+    def _adding(self, field: str, item: object) -> Self:
+        return self._setting(field, [*self._fields.get(field, []), item])

@@ -1,0 +1,142 @@
+"""The policy role: how one child gets from its live state to its desired one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, Literal, Self
+
+from ._context import Context
+from ._manifest import Manifest
+from ._types import Health, Object, ObjectRef, Reason, at, keys
+
+Propagation = Literal["background", "foreground", "orphan"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something to do first, to the live child or to an object that this call has read. A patch has a `merge`."""
+
+    verb: Literal["patch", "evict", "delete"]
+    target: ObjectRef
+    merge: Object | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What the host should do about a child. Get one from a `Change`, or from the static methods."""
+
+    action: Literal["keep", "apply", "prepare", "recreate", "delete", "release", "wait", "refuse"]
+    object: Object | None = None
+    steps: Sequence[Step] = ()
+    propagation: Propagation = "background"
+    reason: Reason | None = None
+    health: Health | None = None
+    memo: str | None = None
+    recheck: timedelta | None = None
+
+    @staticmethod
+    def keep() -> Decision:
+        """Do nothing."""
+        return Decision("keep")
+
+    @staticmethod
+    def prepare(steps: Sequence[Step]) -> Decision:
+        """Carry out these steps, then ask again."""
+        return Decision("prepare", steps=steps)
+
+    @staticmethod
+    def delete(propagation: Propagation = "background") -> Decision:
+        """Delete a child that is no longer desired."""
+        return Decision("delete", propagation=propagation)
+
+    @staticmethod
+    def release() -> Decision:
+        """Leave a child that is no longer desired in place, and stop managing it."""
+        return Decision("release")
+
+    @staticmethod
+    def wait(code: str, message: str) -> Decision:
+        """Do nothing yet."""
+        return Decision("wait").because(code, message)
+
+    @staticmethod
+    def refuse(code: str, message: str) -> Decision:
+        """Do nothing until a person acts."""
+        return Decision("refuse").because(code, message)
+
+    def because(self, code: str, message: str) -> Self:
+        """Says why, for plans and logs."""
+        return replace(self, reason=Reason(code, message))
+
+    def with_health(self, health: Health) -> Self:
+        """Gives the child's health, where it depends on more than the live object."""
+        return replace(self, health=health)
+
+    def with_memo(self, memo: str) -> Self:
+        """Leaves a short note, stored before the action. A decision without one clears it."""
+        return replace(self, memo=memo)
+
+    def recheck_after(self, delay: timedelta) -> Self:
+        """Asks again after this long, even if nothing changes."""
+        return replace(self, recheck=delay)
+
+
+class Change:
+    """A child as its parent wants it, beside the child as it is. `live` is None while it does not exist."""
+
+    def __init__(self, desired: Object, live: Object | None) -> None:
+        self.desired = desired
+        self.live = live
+        self._reason: Reason | None = None
+
+    def keeping(self, path: str) -> Self:
+        """Takes the live value at this path, if there is one."""
+        value = at(self.live, path)
+        return self if value is None else self.setting(path, value)
+
+    def setting(self, path: str, value: object) -> Self:
+        """Puts a value at this path, making the objects on the way."""
+        *way, last = keys(path)
+        node: Any = self.desired
+        for key in way:
+            if isinstance(node, dict) and node.get(key) is None:
+                node[key] = {}
+            node = node[int(key) if isinstance(node, list) else key]
+        node[int(last) if isinstance(node, list) else last] = value
+        return self
+
+    def because(self, code: str, message: str) -> Self:
+        """Says why, for plans and logs."""
+        self._reason = Reason(code, message)
+        return self
+
+    def apply(self) -> Decision:
+        """Creates or updates the object."""
+        return Decision("apply", self.desired, reason=self._reason)
+
+    def recreate(self, propagation: Propagation = "background") -> Decision:
+        """Deletes the live object, once the API server has accepted the desired one in a dry run."""
+        return Decision("recreate", self.desired, propagation=propagation, reason=self._reason)
+
+
+class Policy(ABC):
+    """How children of a kind get from their live state to their desired one."""
+
+    @abstractmethod
+    def describe(self, manifest: Manifest) -> Manifest:
+        """Names the kinds that this policy serves, and the access that it needs."""
+
+    @abstractmethod
+    def decide(self, change: Change, cx: Context) -> Decision:
+        """Decides about a child that the parent wants."""
+
+    def remove(self, live: Object, cx: Context) -> Decision:
+        """Decides about a child that the parent no longer wants, unless it is marked to be kept."""
+        return Decision.delete()
+
+    def health(self, live: Object, cx: Context) -> Health:
+        """Judges the live child."""
+        return Health.from_conditions(live)
