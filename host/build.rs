@@ -1,4 +1,8 @@
 fn main() {
     // `include_dir!` does not notice a new file by itself.
-    println!("cargo::rerun-if-changed=bundled");
+    for folder in
+        ["bundled", "../wit", "../plugins/sdk/src", "../plugins/sdk-python/trimtab", "../plugins/sdk-js/trimtab"]
+    {
+        println!("cargo::rerun-if-changed={folder}");
+    }
 }

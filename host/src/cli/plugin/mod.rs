@@ -1,13 +1,17 @@
 //! `trimtab plugin`: one module a command.
 
+mod build;
 mod edit;
 mod inspect;
+mod language;
 mod list;
 mod load;
+mod new;
 mod promote;
 mod push;
 mod rbac;
 mod test;
+mod toolchain;
 mod wait;
 
 use anyhow::Result;
@@ -15,6 +19,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    New(new::Args),
+    Build(build::Args),
     Test(test::Args),
     Inspect(inspect::Args),
     Push(push::Args),
@@ -25,6 +31,8 @@ pub enum Command {
 
 pub async fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::New(args) => new::run(args)?,
+        Command::Build(args) => build::run(args).await?,
         Command::Test(args) => return test::run(args).await,
         Command::Inspect(args) => inspect::run(args).await?,
         Command::Push(args) => push::run(args).await?,

@@ -21,7 +21,7 @@ pub struct Args {
     /// Case files, or folders of them
     #[arg(default_value = "cases")]
     cases: Vec<PathBuf>,
-    /// The component to test [default: the one in this folder]
+    /// The component to test [default: the one in this folder, built first if its source is newer]
     #[arg(long, value_name = "FILE")]
     plugin: Option<PathBuf>,
     /// Write what the plugin decides into each case's `expect`
@@ -36,7 +36,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         files.extend(input::files(path)?);
     }
     ensure!(!files.is_empty(), "there are no cases to run");
-    let path = args.plugin.clone().map_or_else(component_here, Ok)?;
+    let path = match &args.plugin {
+        Some(path) => path.clone(),
+        None => super::build::up_to_date().await?.map_or_else(component_here, Ok)?,
+    };
     let (name, wasm) = (folder::name_of(&path).context("the plugin has no name")?, folder::read_wasm(&path)?);
     let sandbox = Sandbox::new()?;
     // Held, so that every case finds it loaded.

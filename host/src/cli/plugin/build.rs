@@ -1,0 +1,96 @@
+//! `trimtab plugin build`.
+
+use super::language::{Language, SDK_FOLDER, write};
+use super::toolchain;
+use crate::model::{limits, names};
+use crate::plugins::{Plugin, Spec};
+use crate::sandbox::Sandbox;
+use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
+use std::{fs, time::SystemTime};
+
+/// Folders that hold no source of the plugin's own.
+const NOT_SOURCE: [&str; 4] = ["cases", "target", "node_modules", "__pycache__"];
+
+/// Build the plugin in this folder into NAME.wasm, where NAME is the folder's name
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cd replicas && trimtab plugin build")]
+pub struct Args {}
+
+pub async fn run(_: Args) -> Result<()> {
+    let language = Language::here()
+        .context("this folder has no Cargo.toml, plugin.py or plugin.js; `trimtab plugin new NAME` starts a plugin")?;
+    build(language, &name_here()?).await
+}
+
+/// The component of the source in this folder, built first if it is missing or older. None where there is no source.
+pub async fn up_to_date() -> Result<Option<PathBuf>> {
+    let Some(language) = Language::here() else { return Ok(None) };
+    let name = name_here()?;
+    let file = file_of(&name);
+    let built = fs::metadata(&file).and_then(|metadata| metadata.modified()).ok();
+    if built < last_edit(Path::new(".")) {
+        build(language, &name).await?;
+    }
+    Ok(Some(file))
+}
+
+async fn build(language: Language, name: &str) -> Result<()> {
+    if needs_sdk(language) && !Path::new(SDK_FOLDER).exists() {
+        language.write_sdk(Path::new("."))?;
+    }
+    eprintln!("Building {name}");
+    let wasm = toolchain::compile(language)?;
+    check(name, &wasm).await.context("the plugin builds, but does not load")?;
+    // In one step, since a host may be watching the file.
+    let (staged, file) = (PathBuf::from(format!(".{name}.partial")), file_of(name));
+    write(&staged, &wasm)?;
+    fs::rename(staged, &file).with_context(|| format!("cannot write {}", file.display()))?;
+    eprintln!("Wrote {} ({} KiB)", file.display(), wasm.len().div_ceil(limits::KIB));
+    Ok(())
+}
+
+/// A crate may get the SDK from elsewhere, or use none.
+fn needs_sdk(language: Language) -> bool {
+    let names_the_copy = |manifest: String| manifest.contains(&format!("\"{SDK_FOLDER}/plugins/sdk\""));
+    language != Language::Rust || fs::read_to_string("Cargo.toml").is_ok_and(names_the_copy)
+}
+
+async fn check(name: &str, wasm: &[u8]) -> Result<()> {
+    let sandbox = Sandbox::new()?;
+    // Held, so that it is loaded once.
+    let _component = sandbox.load(wasm).await?;
+    let (manifest, _) = Plugin::inspect(&sandbox, wasm, None).await?;
+    // The rest of the manifest may depend on a config.
+    if manifest.config_schema.is_none() {
+        Plugin::load(&sandbox, name, wasm, &Spec::default()).await?;
+    }
+    Ok(())
+}
+
+fn name_here() -> Result<String> {
+    let name = std::env::current_dir()?.file_name().unwrap_or_default().display().to_string();
+    ensure!(
+        names::is_dns_label(&name),
+        "a plugin is named after its folder, and {name:?} is not at most 63 lowercase letters, digits and dashes"
+    );
+    Ok(name)
+}
+
+fn file_of(name: &str) -> PathBuf {
+    format!("{name}.wasm").into()
+}
+
+fn last_edit(folder: &Path) -> Option<SystemTime> {
+    let edited = |entry: fs::DirEntry| {
+        let name = entry.file_name().display().to_string();
+        if name.starts_with('.') || name.ends_with(".wasm") || name.ends_with(".md") || NOT_SOURCE.contains(&&*name) {
+            None
+        } else if entry.file_type().ok()?.is_dir() {
+            last_edit(&entry.path())
+        } else {
+            fs::metadata(entry.path()).ok()?.modified().ok()
+        }
+    };
+    fs::read_dir(folder).ok()?.flatten().filter_map(edited).max()
+}
