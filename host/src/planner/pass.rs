@@ -5,7 +5,7 @@ use super::context::Context;
 use super::ownership::Owner;
 use super::wanted::{Wanted, parse_object};
 use super::{Action, Authority, Finding, Found, Plan, Verdict, World};
-use crate::model::{Object, ObjectRef, ReadError, inventory::Inventory, names, secrets::Redactor};
+use crate::model::{Object, ObjectRef, ReadError, inventory::Inventory, limits, names, secrets::Redactor};
 use crate::plugins::{Lineup, Plugin};
 use crate::sandbox::wit;
 use kube::core::SelectorExt;
@@ -151,6 +151,12 @@ fn stored_inventory(controller: &str, parent: &Object, earlier: Option<&Object>)
     Ok(stored.or_else(remembered).unwrap_or_else(lost))
 }
 
+/// A plugin cannot parse such a parent, and is not to blame for that.
+fn too_deep(parent: &Object) -> Option<Finding> {
+    let message = format!("it nests deeper than the limit of {} levels", limits::JSON_DEPTH);
+    parent.value().is_null().then(|| Finding::stalled("TooDeep", message))
+}
+
 impl Pass {
     pub fn world(&self) -> &dyn World {
         &*self.planner.world
@@ -178,7 +184,7 @@ impl Pass {
         let call = Context::for_controller(self);
         let answer = self.call(&call, "controller", |call| controller.guest.reconcile(call, self.parent.json())).await;
         plan.seen = call.snapshot(None);
-        let answer: wit::Plan = answer?;
+        let answer: wit::Plan = answer.map_err(|finding| too_deep(&self.parent).unwrap_or(finding))?;
         let wanted = self.wanted(answer.children).await?;
         self.check_memo(controller, answer.memo.as_deref())?;
         plan.status = Some(self.status_fields(answer.status)?);
