@@ -3,6 +3,7 @@
 mod api_gateway;
 mod metrics_cluster;
 mod office_hours;
+mod service_per_pod;
 
 use trimtab_tests::*;
 
