@@ -43,6 +43,24 @@ pub fn trimtab_with_input(args: &[&str], input: impl AsRef<[u8]>) -> Output {
     Output::of(command().args(args), input.as_ref())
 }
 
+/// Runs a bash script in a folder, as a plugin's author would: with `trimtab` on PATH, and stopping at the first failure.
+pub fn shell(folder: &Path, script: &str) -> Output {
+    let trimtab = command();
+    let mut bash = Command::new("bash");
+    for (name, value) in trimtab.get_envs() {
+        match value {
+            Some(value) => bash.env(name, value),
+            None => bash.env_remove(name),
+        };
+    }
+    let bin = tempfile::tempdir().expect("make a temporary folder");
+    std::os::unix::fs::symlink(trimtab.get_program(), bin.path().join("trimtab")).expect("link the binary");
+    bash.env("PATH", format!("{}:{}", bin.path().display(), std::env::var("PATH").unwrap_or_default()));
+    // New plugins share their dependencies' builds, and use the crates that building the workspace has fetched.
+    bash.env("CARGO_TARGET_DIR", repository().join("target/scaffolds")).env("CARGO_NET_OFFLINE", "true");
+    Output::of(bash.current_dir(folder).args(["-euo", "pipefail", "-c", script]), b"")
+}
+
 /// What a finished command left.
 #[derive(Debug)]
 pub struct Output {

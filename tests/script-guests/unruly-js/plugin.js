@@ -1,0 +1,96 @@
+// Uses every part of the JavaScript SDK, and misbehaves, on request. `unruly-python` does the same in Python.
+
+import { Decision, Failure, plugin, refTo } from "./trimtab/index.js";
+
+/** @import { Context, KubeObject } from "./trimtab/index.js" */
+
+const configMap = (/** @type {string} */ name) => ({ apiVersion: "v1", kind: "ConfigMap", name });
+
+function lookAround(/** @type {KubeObject} */ stunt, /** @type {Context} */ cx) {
+  cx.log("info", "looking", { around: true });
+  const reply = cx.send("GET", "https://api.example.com/seats", { headers: { accept: "application/json" } });
+  const listed = cx.list("v1", "ConfigMap", { labels: "shown=true", field: { path: "/data/key", value: "1" } });
+  return {
+    config: cx.config(),
+    memo: cx.memo(),
+    got: cx.get(configMap("near"))?.data.key,
+    absent: cx.get(configMap("absent")) === undefined,
+    listed: listed.map((found) => found.metadata.name),
+    children: cx.children().map((child) => `${child.target.name} ${child.health.state}`),
+    holding: cx.holding(refTo(stunt)),
+    parent: cx.parent().kind,
+    parsed: cx.parseManifests("{apiVersion: v1, kind: ConfigMap, metadata: {name: parsed}}")[0].kind,
+    year: cx.now().getUTCFullYear(),
+    random: cx.random(3).length,
+    reply: [reply.status, reply.json()],
+  };
+}
+
+export default plugin({
+  name: "unruly-js",
+  controller: {
+    describe: (manifest) =>
+      manifest
+        .controls("test.trimtab.dev/v1", "Stunt")
+        .configSchema({ type: "object" })
+        .access("", "ConfigMap", ["read", "manage", "hold"])
+        .access("test.trimtab.dev", "Stunt", ["patch"])
+        .origin("https://api.example.com"),
+
+    reconcile(stunt, cx) {
+      switch (stunt.spec.act) {
+        case "look":
+          return {
+            children: stunt.spec.children,
+            ownFields: { spec: { seen: true } },
+            status: lookAround(stunt, cx),
+            holds: [configMap("near")],
+            needsFinalizer: true,
+            deletionDeadlineMs: 3_600_000,
+            waiting: { code: "Looking", message: "not done" },
+            memo: "later",
+            recheckAfterMs: 30_000,
+          };
+        case "tell":
+          console.log("to stdout");
+          console.error("to stderr");
+          return { status: { clock: Date.now() / 1000 } };
+        case "snoop":
+          cx.get({ apiVersion: "v1", kind: "Secret", name: "private" });
+          break;
+        case "fail":
+          throw new Failure("StageFright", "not today", { permanent: true });
+        case "panic":
+          throw new RangeError("the stunt went wrong");
+        case "promise":
+          return /** @type {any} */ (Promise.resolve({}));
+        case "return":
+          return stunt.spec.plan;
+      }
+      return {};
+    },
+
+    finalize: ({ spec }) => (spec.act ? { reason: { code: "Encore", message: "one more" }, remaining: 1 } : undefined),
+  },
+  policy: {
+    describe: (manifest) => manifest.policyFor("", "ServiceAccount").access("", "ServiceAccount", ["patch"]),
+
+    decide(change) {
+      switch (change.desired.metadata.annotations?.act) {
+        case "keep":
+          return Decision.keep().withMemo("kept").recheckAfter(30_000);
+        case "wait":
+          return Decision.wait("Early", "not yet");
+        case "refuse":
+          return Decision.refuse("Never", "no");
+        case "recreate":
+          return change.recreate("orphan");
+        case "prepare": {
+          const merge = { metadata: { labels: { prepared: "true" } } };
+          return Decision.prepare([{ verb: "patch", target: refTo(change.desired), merge }]);
+        }
+      }
+      return change.setting("/metadata/labels/example.com~1seen", "true").apply();
+    },
+  },
+});

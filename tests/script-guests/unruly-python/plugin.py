@@ -1,0 +1,115 @@
+"""Uses every part of the Python SDK, and misbehaves, on request. `unruly-js` does the same in JavaScript."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+import trimtab as t
+
+
+def succeeds(attempt: Callable[[], object]) -> bool:
+    try:
+        attempt()
+    except OSError:
+        return False
+    return True
+
+
+def look_around(stunt: t.Object, cx: t.Context) -> t.Object:
+    cx.log("info", "looking", around=True)
+    reply = cx.send("GET", "https://api.example.com/seats", headers={"accept": "application/json"})
+    listed = cx.list("v1", "ConfigMap", labels="shown=true", field=("/data/key", "1"))
+    return {
+        "config": cx.config(),
+        "memo": cx.memo(),
+        "got": t.at(cx.get(t.ObjectRef("v1", "ConfigMap", "near")), "/data/key"),
+        "absent": cx.get(t.ObjectRef("v1", "ConfigMap", "absent")) is None,
+        "listed": [found["metadata"]["name"] for found in listed],
+        "children": [f"{child.target.name} {child.health.state}" for child in cx.children()],
+        "holding": cx.holding(t.ObjectRef.of(stunt)),
+        "parent": cx.parent()["kind"],
+        "parsed": cx.parse_manifests(b"{apiVersion: v1, kind: ConfigMap, metadata: {name: parsed}}")[0]["kind"],
+        "year": cx.now().year,
+        "random": len(cx.random(3)),
+        "reply": [reply.status, reply.json()],
+    }
+
+
+def reach_out(spec: t.Object) -> t.Object:
+    return {
+        "files": succeeds(lambda: open(spec["file"]).close()) or succeeds(lambda: os.listdir("/")),
+        "network": succeeds(lambda: socket.socket().connect(("127.0.0.1", spec["port"]))),
+        "environment": "KUBECONFIG" in os.environ,
+    }
+
+
+class Stunts(t.Controller):
+    def describe(self, manifest: t.Manifest) -> t.Manifest:
+        return (
+            manifest.controls("test.trimtab.dev/v1", "Stunt")
+            .config_schema({"type": "object"})
+            .access("", "ConfigMap", ["read", "manage", "hold"])
+            .access("test.trimtab.dev", "Stunt", ["patch"])
+            .origin("https://api.example.com")
+        )
+
+    def reconcile(self, stunt: t.Object, cx: t.Context) -> t.Plan:
+        match stunt["spec"]["act"]:
+            case "look":
+                return t.Plan(
+                    children=stunt["spec"]["children"],
+                    own_fields={"spec": {"seen": True}},
+                    status=look_around(stunt, cx),
+                    holds=[t.ObjectRef("v1", "ConfigMap", "near")],
+                    needs_finalizer=True,
+                    deletion_deadline=timedelta(hours=1),
+                    waiting=t.Reason("Looking", "not done"),
+                    memo="later",
+                    recheck_after=timedelta(seconds=30),
+                )
+            case "reach":
+                return t.Plan(status=reach_out(stunt["spec"]))
+            case "sleep":
+                start = time.monotonic()
+                time.sleep(stunt["spec"]["seconds"])
+                return t.Plan(status={"slept": round(time.monotonic() - start, 2)})
+            case "tell":
+                print("to stdout")
+                print("to stderr", file=sys.stderr)
+                return t.Plan(status={"clock": int(time.time())})
+            case "snoop":
+                cx.get(t.ObjectRef("v1", "Secret", "private"))
+            case "fail":
+                raise t.Failure("StageFright", "not today", permanent=True)
+            case "panic":
+                raise ValueError("the stunt went wrong")
+        return t.Plan()
+
+    def finalize(self, stunt: t.Object, cx: t.Context) -> t.Blocked | None:
+        return t.Blocked(reason=t.Reason("Encore", "one more"), remaining=1) if stunt["spec"]["act"] else None
+
+
+class Accounts(t.Policy):
+    def describe(self, manifest: t.Manifest) -> t.Manifest:
+        return manifest.policy_for("", "ServiceAccount").access("", "ServiceAccount", ["patch"])
+
+    def decide(self, change: t.Change, cx: t.Context) -> t.Decision:
+        match t.at(change.desired, "/metadata/annotations/act"):
+            case "keep":
+                return t.Decision.keep().with_memo("kept").recheck_after(timedelta(seconds=30))
+            case "wait":
+                return t.Decision.wait("Early", "not yet")
+            case "refuse":
+                return t.Decision.refuse("Never", "no")
+            case "recreate":
+                return change.recreate("orphan")
+            case "prepare":
+                merge = {"metadata": {"labels": {"prepared": "true"}}}
+                return t.Decision.prepare([t.Step("patch", t.ObjectRef.of(change.desired), merge)])
+        return change.setting("/metadata/labels/example.com~1seen", "true").apply()
+
+
+t.plugin("unruly-python", policy=Accounts(), controller=Stunts())

@@ -1,0 +1,102 @@
+//! The Python and JavaScript SDKs and the WASI under them, through the guests in `tests/script-guests`.
+
+use std::{fs, io::ErrorKind, net::TcpListener};
+use trimtab_tests::{objects::*, *};
+
+const SCRIPTS: [&str; 2] = ["unruly-python", "unruly-js"];
+const NOW: &str = "2030-01-01T00:00:00Z";
+const NOW_IN_SECONDS: u64 = 1_893_456_000;
+
+/// What a guest makes of a Stunt with this spec, as a case's `expect` has it, and what it logs.
+fn perform(guest: &str, spec: Value) -> (Value, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let case = folder.path().join("case.yaml");
+    fs::write(&case, format!("now: {NOW}\nparent: {}\n", custom("Stunt", "show", spec))).unwrap();
+    let output = trimtab(&["plugin", "test", "--update", "--plugin", &plugin_file(guest), case.to_str().unwrap()]);
+    let log = output.stderr.clone();
+    output.success();
+    (yaml(&fs::read_to_string(case).unwrap())["expect"].take(), log)
+}
+
+fn problem(guest: &str, spec: Value) -> String {
+    let (outcome, _) = perform(guest, spec);
+    outcome["problems"][0].as_str().unwrap_or_else(|| panic!("{guest} has no problem: {outcome}")).into()
+}
+
+#[test]
+fn both_script_sdks_pass_the_same_cases() {
+    let cases = repository().join("tests/script-guests/cases");
+    for guest in SCRIPTS {
+        trimtab(&["plugin", "test", "--plugin", &plugin_file(guest), cases.to_str().unwrap()]).success();
+    }
+}
+
+#[test]
+fn a_panic_or_an_exception_shows_its_message_file_and_line() {
+    for (guest, folder, file) in [
+        ("unruly", "guests", "src/lib.rs"),
+        ("unruly-python", "script-guests", "plugin.py"),
+        ("unruly-js", "script-guests", "plugin.js"),
+    ] {
+        let source = fs::read_to_string(repository().join(format!("tests/{folder}/{guest}/{file}"))).unwrap();
+        let line = 1 + source.lines().position(|line| line.contains("the stunt went wrong")).unwrap();
+        let said = problem(guest, json!({"act": "panic"}));
+        for part in ["PluginTrapped", "the stunt went wrong", &format!("{file}:{line}:")] {
+            assert!(said.contains(part), "{part:?} is not in: {said}");
+        }
+    }
+}
+
+#[test]
+fn a_scripts_own_failure_and_a_denied_read_keep_their_reasons() {
+    for guest in SCRIPTS {
+        for (act, start) in [("fail", "stalled StageFright"), ("snoop", "stalled ReadDenied")] {
+            let said = problem(guest, json!({"act": act}));
+            assert!(said.starts_with(start), "{said}");
+        }
+    }
+}
+
+#[test]
+fn javascript_that_returns_no_plan_is_not_taken_for_an_empty_one() {
+    for (spec, cause) in [
+        (json!({"act": "promise"}), "cannot be async"),
+        (json!({"act": "return"}), "got undefined"),
+        (json!({"act": "return", "plan": [config_map("one", "1")]}), "got an array"),
+        (json!({"act": "return", "plan": {"childern": []}}), "no field childern"),
+    ] {
+        let said = problem("unruly-js", spec);
+        assert!(said.contains(cause), "{said}");
+    }
+}
+
+#[test]
+fn wasi_gives_no_files_sockets_or_environment() {
+    let (file, listener) = (tempfile::NamedTempFile::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let spec = json!({"act": "reach", "file": file.path(), "port": listener.local_addr().unwrap().port()});
+    let (outcome, _) = perform("unruly-python", spec);
+    for reached in ["files", "network", "environment"] {
+        assert_eq!(outcome["status"][reached], false, "{reached}: {outcome}");
+    }
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
+
+#[test]
+fn wasi_has_the_calls_clock_and_prints_to_the_plugins_log() {
+    for guest in SCRIPTS {
+        let (outcome, log) = perform(guest, json!({"act": "tell"}));
+        assert_eq!(outcome["status"]["clock"], NOW_IN_SECONDS, "{outcome}");
+        for parts in [["INFO", "to stdout", guest], ["WARN", "to stderr", guest]] {
+            assert!(log.lines().any(|line| parts.iter().all(|part| line.contains(part))), "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_sleep_counts_against_the_time_limit() {
+    let (outcome, _) = perform("unruly-python", json!({"act": "sleep", "seconds": 0.25}));
+    assert_eq!(outcome["status"]["slept"], 0.25, "{outcome}");
+    let said = problem("unruly-python", json!({"act": "sleep", "seconds": 3600}));
+    assert!(said.contains("PluginTimeout"), "{said}");
+}
