@@ -1,6 +1,7 @@
 //! The largest inputs that the host takes. `docs/limits.md` lists them for users.
 
-use std::time::Duration;
+use serde_saphyr::granit_parser::{Event, Parser};
+use std::{collections::HashMap, time::Duration};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
@@ -39,8 +40,77 @@ pub const INVENTORY_BYTES: usize = 200 * KIB;
 pub const MESSAGE_BYTES: usize = KIB;
 
 pub const MANIFEST_BYTES: usize = 32 * MIB;
-/// After aliases are expanded.
-pub const MANIFEST_NODES: usize = 2_000_000;
+/// Keys and values, after aliases are expanded. As a tree, they take up to 320 bytes each.
+pub const MANIFEST_NODES: usize = 1_000_000;
+
+/// What a text would be as a tree.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    pub depth: usize,
+    /// Keys and values.
+    pub nodes: usize,
+}
+
+impl Shape {
+    /// Measures valid JSON without building the tree.
+    pub fn of(json: &str) -> Self {
+        let (mut shape, mut depth, mut is_in_word) = (Self::default(), 0_usize, false);
+        let mut bytes = json.bytes();
+        while let Some(byte) = bytes.next() {
+            let was_in_word = std::mem::take(&mut is_in_word);
+            match byte {
+                b'[' | b'{' => {
+                    depth += 1;
+                    (shape.depth, shape.nodes) = (shape.depth.max(depth), shape.nodes + 1);
+                }
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                b'"' => {
+                    shape.nodes += 1;
+                    while let Some(byte) = bytes.next().filter(|byte| *byte != b'"') {
+                        if byte == b'\\' {
+                            bytes.next();
+                        }
+                    }
+                }
+                b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => {}
+                _ => (is_in_word, shape.nodes) = (true, shape.nodes + usize::from(!was_in_word)),
+            }
+        }
+        shape
+    }
+
+    /// Measures YAML without expanding its aliases, until it is past a limit or meets a syntax error.
+    pub fn of_yaml(yaml: &str) -> Self {
+        let mut whole = Self::default();
+        let mut anchors = HashMap::new();
+        // Each open list or mapping: its anchor, the count before it, and the depth of its deepest member so far.
+        let mut open: Vec<(usize, usize, usize)> = Vec::new();
+        for (event, _) in Parser::new_from_str(yaml).map_while(Result::ok) {
+            let (anchor, before, shape) = match event {
+                Event::Scalar { anchor_id, .. } => (anchor_id, whole.nodes, Self { depth: 0, nodes: 1 }),
+                Event::Alias { anchor_id, .. } => {
+                    (0, whole.nodes, anchors.get(&anchor_id).copied().unwrap_or_default())
+                }
+                Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                    open.push((anchor_id, whole.nodes, 0));
+                    (0, whole.nodes, Self { depth: 0, nodes: 1 })
+                }
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                    let (anchor, before, deepest) = open.pop().unwrap_or_default();
+                    (anchor, before, Self { depth: deepest + 1, nodes: whole.nodes - before })
+                }
+                _ => continue,
+            };
+            anchors.insert(anchor, shape);
+            open.last_mut().into_iter().for_each(|(_, _, deepest)| *deepest = shape.depth.max(*deepest));
+            whole = Self { depth: whole.depth.max(open.len() + shape.depth), nodes: before + shape.nodes };
+            if whole.depth > JSON_DEPTH || whole.nodes > MANIFEST_NODES {
+                break;
+            }
+        }
+        whole
+    }
+}
 
 /// How deep a value nests.
 pub fn depth(value: &serde_json::Value) -> usize {

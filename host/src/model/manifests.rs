@@ -1,11 +1,14 @@
 //! Reads and prints YAML and JSON as kubectl does.
 
 use super::{ObjectRef, limits};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, Spanned, budget::BudgetBreach};
 use std::io::Read;
+
+/// Empty ones included.
+const DOCUMENTS: usize = 10 * limits::CHILDREN;
 
 /// The objects in a text that may be gzipped. Lists are unpacked, and each object has a valid kind and name.
 pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
@@ -58,18 +61,17 @@ fn documents(bytes: &[u8]) -> Result<Vec<(String, Value)>> {
     let json = serde_json::Deserializer::from_str(&text).into_iter::<serde::de::IgnoredAny>();
     let is_json =
         text.trim_start().starts_with('{') && json.map(|document| document.map(drop)).all(|document| document.is_ok());
+    // Before the tree is built, which takes a hundred times the memory of its text.
+    let shape = if is_json { limits::Shape::of(&text) } else { limits::Shape::of_yaml(&text) };
+    ensure!(shape.depth <= limits::JSON_DEPTH, too_deep());
+    let most = limits::MANIFEST_NODES;
+    ensure!(shape.nodes <= most, "with any aliases expanded, it has more than the limit of {most} keys and values");
     let mut documents = if is_json { json_documents(&text)? } else { yaml_documents(&text)? };
     documents.retain(|(_, document)| !document.is_null());
-    if let Some((place, _)) = documents.iter().find(|(_, document)| limits::depth(document) > limits::JSON_DEPTH) {
-        bail!("{place}: it nests deeper than the limit of {} levels", limits::JSON_DEPTH);
-    }
     Ok(documents)
 }
 
 fn json_documents(text: &str) -> Result<Vec<(String, Value)>> {
-    // Every value but the first of its container follows one of these, so this bounds the tree before it is built.
-    let nodes = text.bytes().filter(|byte| b",[{".contains(byte)).count();
-    ensure!(nodes <= limits::MANIFEST_NODES, "it has more than the limit of {} values", limits::MANIFEST_NODES);
     let documents = serde_json::Deserializer::from_str(text).into_iter();
     documents.zip(1..).map(|(document, number)| Ok((format!("document {number}"), document?))).collect()
 }
@@ -84,19 +86,36 @@ fn yaml_documents(text: &str) -> Result<Vec<(String, Value)>> {
         emit_comments: false,
         budget: serde_saphyr::budget! {
             max_nodes: limits::MANIFEST_NODES,
-            max_events: 2 * limits::MANIFEST_NODES,
+            max_events: 3 * limits::MANIFEST_NODES,
             max_total_scalar_bytes: limits::MANIFEST_BYTES,
             max_depth: limits::JSON_DEPTH,
-            max_documents: 10 * limits::CHILDREN,
+            max_documents: DOCUMENTS,
+            max_aliases: limits::MANIFEST_NODES,
+            max_merge_keys: limits::MANIFEST_NODES,
             enforce_alias_anchor_ratio: false,
         },
+        // A list or a mapping is two events.
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 2 * limits::MANIFEST_NODES },
     };
-    let documents: Vec<Spanned<Value>> = serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
-        let Some(breach) = error.budget_breach() else { return anyhow!("{error}") };
-        let (nodes, mebibytes, depth) = (limits::MANIFEST_NODES, limits::MANIFEST_BYTES / limits::MIB, limits::JSON_DEPTH);
-        anyhow!("with aliases expanded, it is over the limit of {nodes} values, {mebibytes} MiB or {depth} levels: {breach:?}")
-    })?;
+    let documents: Vec<Spanned<Value>> = serde_saphyr::from_multiple_with_options(text, options).map_err(explain)?;
     Ok(documents.into_iter().map(|document| (format!("line {}", document.referenced.line()), document.value)).collect())
+}
+
+/// Puts the parser's limits in the terms of `docs/limits.md`.
+fn explain(error: serde_saphyr::Error) -> anyhow::Error {
+    anyhow::Error::msg(match error.budget_breach() {
+        Some(BudgetBreach::Documents { .. }) => format!("it has more than the limit of {DOCUMENTS} documents"),
+        Some(BudgetBreach::ScalarBytes { .. }) => {
+            format!("with its aliases expanded, it is over the limit of {} MiB", limits::MANIFEST_BYTES / limits::MIB)
+        }
+        // The scanner reads ahead, and meets a limit of its own in deep brackets.
+        None if error.to_string().starts_with("recursion limit") => too_deep(),
+        _ => error.to_string(),
+    })
+}
+
+fn too_deep() -> String {
+    format!("it nests deeper than the limit of {} levels", limits::JSON_DEPTH)
 }
 
 fn unpack(mut document: Value, objects: &mut Vec<Value>) -> Result<()> {
