@@ -1,53 +1,112 @@
-//! A loopback proxy between a host and the API server, for making a race come out one way.
+//! A loopback proxy between a host and the API server, which delays, drops and refuses on request.
 
 use crate::{Api, Host, RUNTIME, cluster::write_kubeconfig, eventually, json};
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, stream};
 use http::StatusCode;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use tokio::sync::watch;
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Hold,
+    Refuse(StatusCode),
+    LoseAnswer,
+}
 
 #[derive(Default)]
 struct Gate {
-    /// The method, and a part of the path, of the requests to hold back.
-    closed_to: Option<(String, String)>,
-    held: usize,
+    /// The method and a part of the path of the requests to meet with a fault.
+    rule: Option<(String, String, Fault)>,
+    met: usize,
 }
 
-/// Passes a host's requests on as that host's account, and can hold some back.
+/// What becomes of an open watch's events.
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    Passing,
+    Silent,
+    Failed(StatusCode),
+}
+
+struct Shared {
+    api: Api,
+    gate: watch::Sender<Gate>,
+    /// By path.
+    watches: Mutex<Vec<(String, watch::Sender<Flow>)>>,
+}
+
+/// Passes a host's requests on as that host's account. One rule for requests is in force at a time.
 pub struct Proxy {
-    gate: Arc<watch::Sender<Gate>>,
+    shared: Arc<Shared>,
     server: tokio::task::JoinHandle<std::io::Result<()>>,
 }
 
 impl Proxy {
     /// Routes a host that has not started yet through a new proxy.
     pub fn before(host: &mut Host) -> Self {
-        let gate = Arc::new(watch::Sender::new(Gate::default()));
-        let state = (Api::new(&host.account.kubeconfig), gate.clone());
+        let api = Api::new(&host.account.kubeconfig);
+        let shared = Arc::new(Shared { api, gate: watch::Sender::default(), watches: Mutex::default() });
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("listen on loopback");
         let server = format!("http://{}", listener.local_addr().expect("the proxy's address"));
         host.account.kubeconfig.set_extension("proxied");
         write_kubeconfig(&host.account.kubeconfig, json!({"server": server}), json!({}));
-        let router = axum::Router::new().fallback(forward).with_state(state);
-        Self { gate, server: RUNTIME.spawn(axum::serve(listener, router).into_future()) }
+        let router = axum::Router::new().fallback(forward).with_state(shared.clone());
+        Self { shared, server: RUNTIME.spawn(axum::serve(listener, router).into_future()) }
     }
 
     /// Holds back requests with this method whose path contains `part`, until [`Self::release`].
     /// `WATCH` holds new watches and lets lists pass, which leaves a cache behind.
     pub fn hold(&self, method: &str, part: &str) {
-        self.gate.send_replace(Gate { closed_to: Some((method.into(), part.into())), held: 0 });
+        self.set_rule(method, part, Fault::Hold);
     }
 
-    /// Waits until a request is being held.
+    /// As [`Self::hold`], but answers them with this status.
+    pub fn refuse(&self, method: &str, part: &str, code: u16) {
+        self.set_rule(method, part, Fault::Refuse(status(code)));
+    }
+
+    /// As [`Self::hold`], but lets the API server carry them out, and breaks the connection in place of the answer.
+    pub fn lose_answers(&self, method: &str, part: &str) {
+        self.set_rule(method, part, Fault::LoseAnswer);
+    }
+
+    /// Waits until a request has met the rule.
     #[track_caller]
     pub fn wait_held(&self) {
-        eventually("a request to hold", || (self.gate.borrow().held > 0).then_some(()).ok_or("none".into()));
+        let is_met = || self.shared.gate.borrow().met > 0;
+        eventually("a request to meet the proxy's rule", || is_met().then_some(()).ok_or("none".into()));
     }
 
     pub fn release(&self) {
-        self.gate.send_replace(Gate::default());
+        self.shared.gate.send_replace(Gate::default());
+    }
+
+    /// The open watches whose path contains `part` deliver nothing more, and never end. New ones work.
+    #[track_caller]
+    pub fn silence_watches(&self, part: &str) {
+        self.set_flow(part, Flow::Silent);
+    }
+
+    /// Ends the open watches whose path contains `part` with an error event, as the API server does.
+    #[track_caller]
+    pub fn fail_watches(&self, part: &str, code: u16) {
+        self.set_flow(part, Flow::Failed(status(code)));
+    }
+
+    fn set_rule(&self, method: &str, part: &str, fault: Fault) {
+        self.shared.gate.send_replace(Gate { rule: Some((method.into(), part.into(), fault)), met: 0 });
+    }
+
+    #[track_caller]
+    fn set_flow(&self, part: &str, flow: Flow) {
+        eventually(&format!("a watch of {part}"), || {
+            let watches = self.shared.watches.lock().unwrap();
+            let reached = watches.iter().filter(|(path, watch)| path.contains(part) && watch.send(flow).is_ok());
+            (reached.count() > 0).then_some(()).ok_or("none is open".into())
+        });
     }
 }
 
@@ -57,22 +116,58 @@ impl Drop for Proxy {
     }
 }
 
-async fn forward(
-    State((api, gate)): State<(Api, Arc<watch::Sender<Gate>>)>,
-    request: Request,
-) -> Result<Response, StatusCode> {
+async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<Response, StatusCode> {
     let (mut head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, 16 << 20).await.map_err(|_| StatusCode::BAD_REQUEST)?;
+    let path = head.uri.path().to_owned();
     let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
     let has_method = |method: &str| head.method == method || (method == "WATCH" && is_watch);
-    let stops = |gate: &Gate| {
-        gate.closed_to.as_ref().is_some_and(|(method, part)| has_method(method) && head.uri.path().contains(part))
+    let fault_at = |gate: &Gate| {
+        let (method, part, fault) = gate.rule.as_ref()?;
+        (has_method(method) && path.contains(part)).then_some(*fault)
     };
-    if stops(&gate.borrow()) {
-        gate.send_modify(|gate| gate.held += 1);
-        let _ = gate.subscribe().wait_for(|gate| !stops(gate)).await;
+    let fault = fault_at(&shared.gate.borrow());
+    if fault.is_some() {
+        shared.gate.send_modify(|gate| gate.met += 1);
     }
+    match fault {
+        Some(Fault::Hold) => drop(shared.gate.subscribe().wait_for(|gate| fault_at(gate).is_none()).await),
+        Some(Fault::Refuse(code)) => return Ok((code, failure(code).to_string()).into_response()),
+        Some(Fault::LoseAnswer) | None => {}
+    }
+
     head.headers.remove(http::header::HOST);
-    let response = api.client.send(http::Request::from_parts(head, body.into())).await;
-    Ok(response.map_err(|_| StatusCode::BAD_GATEWAY)?.map(Body::new))
+    let response = shared.api.client.send(http::Request::from_parts(head, body.into())).await;
+    let response = response.map_err(|_| StatusCode::BAD_GATEWAY)?.map(Body::new);
+    if matches!(fault, Some(Fault::LoseAnswer)) {
+        let broken = stream::iter([Err::<Bytes, _>(std::io::Error::other("the answer is lost"))]);
+        return Ok(Response::new(Body::from_stream(broken)));
+    }
+    if !is_watch {
+        return Ok(response);
+    }
+    let (sender, flow) = watch::channel(Flow::Passing);
+    shared.watches.lock().unwrap().push((path, sender));
+    Ok(response.map(|events| steered(events, flow)))
+}
+
+/// A watch's events for as long as they may pass, and then silence or an error.
+fn steered(events: Body, flow: watch::Receiver<Flow>) -> Body {
+    let mut until = flow.clone();
+    let interrupted = async move { drop(until.wait_for(|flow| *flow != Flow::Passing).await) };
+    let last_event = async |mut flow: watch::Receiver<Flow>| {
+        let Flow::Failed(code) = *flow.wait_for(|flow| *flow != Flow::Silent).await.ok()? else { return None };
+        Some(Ok(Bytes::from(format!("{}\n", json!({"type": "ERROR", "object": failure(code)})))))
+    };
+    let ending = stream::once(last_event(flow)).filter_map(std::future::ready);
+    Body::from_stream(events.into_data_stream().take_until(interrupted).chain(ending))
+}
+
+fn status(code: u16) -> StatusCode {
+    StatusCode::from_u16(code).expect("an HTTP status")
+}
+
+fn failure(code: StatusCode) -> crate::Value {
+    let message = format!("the proxy says {code}");
+    json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code.as_u16(), "message": message})
 }
