@@ -218,7 +218,7 @@ fn scan(dir: &Path) -> Result<BTreeMap<String, Files>> {
 }
 
 fn is_yaml(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+    path.extension().is_some_and(|found| ["yaml", "yml"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
 fn stamp(path: &Path) -> Result<Stamp> {
