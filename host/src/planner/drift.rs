@@ -4,6 +4,10 @@
 //! it out of our managedFields entry. So a field is in order if we still own it and the stored hash says that we last
 //! applied this same intent, or else if it has the very value that we want. And we must own nothing that the intent
 //! has dropped.
+//!
+//! One case escapes, as it does one `kubectl apply --server-side`. When the intent empties an optional struct of a
+//! built-in kind, as in `securityContext: {}`, the server drops it. Without the schema that looks like `data: {}`,
+//! which it never stores.
 
 use super::{intent::is_shallow, managers};
 use crate::model::{Object, names};
@@ -89,15 +93,34 @@ struct Merge {
 }
 
 impl Merge {
+    fn is_same_intent(&self, wanted: &Value, depth: usize) -> bool {
+        match depth {
+            // A section such as `data` has members in both halves of the hash.
+            1 if wanted.is_object() => self.same_shallow && self.same_deep,
+            _ if is_shallow(depth, wanted) => self.same_shallow,
+            _ => self.same_deep,
+        }
+    }
+
+    /// A custom resource keeps `false`, `0` and even null. If its schema drops one, only managedFields can tell.
+    fn stores_empty(&self) -> bool {
+        !self.is_built_in && !self.is_untracked
+    }
+
     fn value(&mut self, wanted: &Value, live: &mut Value, owners: &Owners, depth: usize) {
-        let is_same_intent = if is_shallow(depth, wanted) { self.same_shallow } else { self.same_deep };
+        let is_same_intent = self.is_same_intent(wanted, depth);
         let is_ours = is_leaf(owners.ours);
         let is_theirs = owners.ours.is_null() && owners.others.iter().any(|node| is_leaf(node));
         let is_in_order = match (wanted, &mut *live) {
+            // An apply that empties a map or a list leaves null, and it takes a second one to store it as empty.
+            (Value::Object(_) | Value::Array(_), Value::Null) if self.stores_empty() => false,
             // A map whose last field was taken from us looks just like one that we own whole.
-            (Value::Object(_), live) if is_ours && is_same_intent => is_within(wanted, live),
+            (Value::Object(fields), live) if is_ours && is_same_intent => fields.iter().all(|(key, value)| {
+                let is_there = live.get(key).is_some() || (self.is_built_in && is_empty(value));
+                is_there && owners.at(&["f:", key].concat()).others.is_empty()
+            }),
             _ if is_ours && is_same_intent => true,
-            (_, Value::Null) if is_empty(wanted) => {
+            (_, Value::Null) if is_empty(wanted) && !self.stores_empty() => {
                 !owners.ours.is_null()
                     || wanted.is_null()
                     || (self.is_built_in && (wanted.is_array() || self.is_untracked))
@@ -138,6 +161,9 @@ impl Merge {
             if let Some(present) = live.get_mut(key) {
                 self.value(value, present, &owners, depth + 1);
                 continue;
+            }
+            if value.is_null() && self.stores_empty() {
+                self.changed |= !is_leaf(owners.ours) || !self.is_same_intent(value, depth + 1);
             }
             let mut absent = Value::Null;
             self.value(value, &mut absent, &owners, depth + 1);
@@ -222,17 +248,5 @@ fn is_empty(value: &Value) -> bool {
         Value::Object(fields) => fields.is_empty(),
         Value::Array(items) => items.is_empty(),
         _ => value.is_null() || *value == "" || *value == false || *value == 0,
-    }
-}
-
-/// Whether `whole` has everything in `part`, and perhaps defaults besides.
-fn is_within(part: &Value, whole: &Value) -> bool {
-    match (part, whole) {
-        (_, Value::Null) if is_empty(part) => true,
-        (Value::Object(fields), Value::Object(_)) => fields.iter().all(|(key, value)| is_within(value, &whole[key])),
-        (Value::Array(items), Value::Array(others)) => {
-            items.len() == others.len() && items.iter().zip(others).all(|(item, other)| is_within(item, other))
-        }
-        _ => part == whole,
     }
 }
