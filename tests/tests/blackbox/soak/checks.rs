@@ -1,0 +1,105 @@
+//! What must hold after any steps.
+
+use super::children::{KINDS, LABEL, Slot, Sort};
+use super::run::{Parent, Run};
+use trimtab_tests::*;
+
+impl Run {
+    /// Returns its seed.
+    pub fn check(mut self) -> u64 {
+        self.start_host();
+        self.wait_until_served();
+        let in_the_way: Vec<Slot> = self.foreign.keys().filter(|slot| self.is_wanted(&slot.name)).cloned().collect();
+        in_the_way.iter().for_each(|slot| self.delete_by_hand(slot));
+        self.wait_until_in_order();
+        self.note("check that the host is quiet".into());
+        self.host.assert_quiet_across_restart();
+        self.wait_until_served();
+
+        (0..2).for_each(|index| self.delete_parent(index));
+        self.wait_until_in_order();
+        self.seed
+    }
+
+    pub fn assert_others_are_untouched(&self) {
+        let find = |slot: &Slot| self.home(slot).find(&slot.target()).unwrap_or_default();
+        for (slot, stored) in &self.foreign {
+            assert_eq!(find(slot), *stored, "the foreign {} was touched", slot.name);
+        }
+        for (slot, uid) in &self.kept {
+            assert_eq!(find(slot)["metadata"]["uid"], *uid, "{} was not kept", slot.name);
+        }
+        for (slot, uid) in &self.labelled {
+            let metadata = &find(slot)["metadata"];
+            assert!(metadata["uid"] != *uid || metadata["labels"]["theirs"] == "stays", "{} lost a label", slot.name);
+        }
+    }
+
+    fn wait_until_in_order(&mut self) {
+        self.note("check that everything is in order".into());
+        for parent in self.living_parents() {
+            self.ns.wait_ready(&parent.target());
+        }
+        eventually("deleted parents to go", || self.no_parent_lingers());
+        eventually("convergence", || self.living_parents().try_for_each(|parent| self.has_its_children(parent)));
+        eventually("unwanted children to go", || self.nothing_has_leaked());
+        for parent in self.living_parents() {
+            self.ns.wait_ready(&parent.target());
+        }
+        self.assert_others_are_untouched();
+    }
+
+    fn living_parents(&self) -> impl Iterator<Item = &Parent> {
+        self.parents.iter().filter(|parent| !parent.children.is_empty())
+    }
+
+    fn is_wanted(&self, name: &str) -> bool {
+        self.parents.iter().flat_map(|parent| parent.children.keys()).any(|slot| slot.name == name)
+    }
+
+    fn no_parent_lingers(&self) -> Result<(), String> {
+        let mut bundles = self.ns.list("bundles").into_iter();
+        let lingering = bundles.find(|bundle| !bundle["metadata"]["deletionTimestamp"].is_null());
+        lingering.map_or(Ok(()), |bundle| Err(format!("{} {}", bundle["metadata"]["finalizers"], bundle["status"])))
+    }
+
+    fn has_its_children(&self, parent: &Parent) -> Result<(), String> {
+        for (slot, (version, _)) in &parent.children {
+            let mut expected = self.manifest(slot, *version);
+            expected["metadata"]["labels"]["trimtab.dev/managed"] = "true".into();
+            if slot.sort == Sort::Deployment && self.is_pinned {
+                expected["spec"]["replicas"] = 3.into();
+            }
+            let live = self.home(slot).find(&slot.target()).unwrap_or_default();
+            let owner = live["metadata"]["annotations"]["trimtab.dev/owner"].as_str().unwrap_or_default();
+            let is_headless = |service: &Value| service["spec"]["clusterIP"] == "None";
+            let is_as_wanted = is_within(&expected, &live) && is_headless(&expected) == is_headless(&live);
+            if !is_as_wanted || !owner.ends_with(&format!("/{}", parent.name())) {
+                return Err(format!("{} wants {expected}, and there is {live}", parent.name()));
+            }
+        }
+        Ok(())
+    }
+
+    fn nothing_has_leaked(&self) -> Result<(), String> {
+        let places = KINDS.map(|kind| (&self.ns, kind)).into_iter().chain([(&self.far, "configmaps")]);
+        for object in places.flat_map(|(ns, kind)| ns.list(&format!("{kind}?labelSelector={LABEL}={}", self.ns.name))) {
+            let (name, annotations) =
+                (object["metadata"]["name"].as_str().unwrap(), &object["metadata"]["annotations"]);
+            let is_released =
+                annotations["trimtab.dev/on-remove"] == "keep" && annotations["trimtab.dev/owner"].is_null();
+            if !(self.is_wanted(name) || is_released || self.foreign.keys().any(|slot| slot.name == name)) {
+                return Err(object.to_string());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_within(part: &Value, whole: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(key, value)| is_within(value, &whole[key])),
+        Value::Array(items) => items.iter().enumerate().all(|(index, item)| is_within(item, &whole[index])),
+        _ => part == whole,
+    }
+}
