@@ -28,16 +28,21 @@ pub fn config() -> Config {
 
 /// The child process: wasm on standard input, native code on standard output.
 pub fn compile_stdin() -> Result<()> {
+    // Processor time, so that a busy machine does not get a good plugin refused.
+    cap(Resource::Cpu, limits::COMPILE_TIME.as_secs())?;
     // Only Linux counts mappings against this limit. Elsewhere the time limit stands alone.
     if cfg!(target_os = "linux") {
-        let inherited = rustix::process::getrlimit(Resource::Data).maximum.unwrap_or(u64::MAX);
-        let cap = Some(inherited.min(limits::COMPILE_MEMORY as u64));
-        rustix::process::setrlimit(Resource::Data, Rlimit { current: cap, maximum: cap })?;
+        cap(Resource::Data, limits::COMPILE_MEMORY as u64)?;
     }
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
     let compiled = Engine::new(&config())?.precompile_component(&wasm)?;
     Ok(std::io::stdout().write_all(&compiled)?)
+}
+
+fn cap(resource: Resource, limit: u64) -> Result<()> {
+    let limit = Some(rustix::process::getrlimit(resource).maximum.unwrap_or(u64::MAX).min(limit));
+    Ok(rustix::process::setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
 }
 
 /// A private folder under `TRIMTAB_CACHE_DIR`, or under the user's cache folder.
@@ -87,22 +92,17 @@ impl Compiler {
         command.arg("compile-stdin").env_clear().stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn().context("cannot start the compiler")?;
         let mut stdin = child.stdin.take().context("the compiler has no input")?;
-        let finished = async {
-            // If the child dies early, its exit status says more than the broken pipe.
-            stdin.write_all(wasm).await.ok();
-            drop(stdin);
-            child.wait_with_output().await
-        };
-        let Ok(result) = tokio::time::timeout(limits::COMPILE_TIME, finished).await else {
-            bail!("compiling took longer than the limit of {:?}", limits::COMPILE_TIME);
-        };
-        let result = result?;
+        // If the child dies early, its exit status says more than the broken pipe.
+        stdin.write_all(wasm).await.ok();
+        drop(stdin);
+        let result = child.wait_with_output().await?;
         let message = printable(String::from_utf8_lossy(&result.stderr).trim_start_matches("error: "), 500);
         match result.status.code() {
             Some(0) => Ok(()),
             Some(_) => bail!("it does not compile: {message}"),
             None => {
-                bail!("the compiler died; its memory limit is {} MiB: {message}", limits::COMPILE_MEMORY / limits::MIB)
+                let (memory, time) = (limits::COMPILE_MEMORY / limits::MIB, limits::COMPILE_TIME);
+                bail!("the compiler died; its limits are {memory} MiB and {time:?} of processor time: {message}")
             }
         }
     }
