@@ -89,8 +89,10 @@ impl Guest for Erratic {
         }
         let object =
             desired.filter(|_| self.chance(0.9)).map_or_else(|| self.pick(&universe()).to_string(), String::from);
-        let step = self
-            .pick(&[wit::Step::Delete(target.clone()), wit::Step::Patch(policy::Patch { target, merge: self.patch() })]);
+        let step = self.pick(&[
+            wit::Step::Delete(target.clone()),
+            wit::Step::Patch(policy::Patch { target, merge: self.patch() }),
+        ]);
         let (apply, delete) =
             (wit::Decision::Apply(object.clone()), wit::Decision::Delete(wit::Propagation::Background));
         let recreate = wit::Decision::Recreate(policy::Replacement { object, propagation: wit::Propagation::Orphan });
