@@ -242,7 +242,7 @@ impl Trial {
             "a spec needs a grant",
         )?;
         let [had, has] = [&self.parent, &after].map(|parent| parent.has_finalizer("trimtab.dev/erratic"));
-        require(!(had && !has) || self.plan.needs_confirmation, "removing a finalizer is confirmed")?;
+        require(!had || has || self.plan.needs_confirmation, "removing a finalizer is confirmed")?;
         require(had || !self.parent.is_terminating(), "nothing is added to a parent that is going")
     }
 
