@@ -59,6 +59,7 @@ impl Proxy {
 
     /// Holds back requests with this method whose path contains `part`, until [`Self::release`].
     /// `WATCH` holds new watches and lets lists pass, which leaves a cache behind.
+    /// `BY-NAME` holds the lists and watches of one name.
     pub fn hold(&self, method: &str, part: &str) {
         self.set_rule(method, part, Fault::Hold);
     }
@@ -120,8 +121,10 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
     let (mut head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, 16 << 20).await.map_err(|_| StatusCode::BAD_REQUEST)?;
     let path = head.uri.path().to_owned();
-    let is_watch = head.uri.query().is_some_and(|query| query.contains("watch=true"));
-    let has_method = |method: &str| head.method == method || (method == "WATCH" && is_watch);
+    let asks_for = |part| head.uri.query().is_some_and(|query| query.contains(part));
+    let (is_watch, is_by_name) = (asks_for("watch=true"), asks_for("fieldSelector="));
+    let has_method =
+        |method: &str| head.method == method || (method == "WATCH" && is_watch) || (method == "BY-NAME" && is_by_name);
     let fault_at = |gate: &Gate| {
         let (method, part, fault) = gate.rule.as_ref()?;
         (has_method(method) && path.contains(part)).then_some(*fault)

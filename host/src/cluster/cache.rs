@@ -1,7 +1,7 @@
 //! The watches that someone needs right now, and reads that subscribe to what they read.
 
 use super::Api;
-use super::store::{Subscription, Topic, Wake};
+use super::store::{Change, Subscription, Topic, Wake};
 use super::watch::{Place, Watch};
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError, selector};
 use crate::planner::{Found, Traits};
@@ -149,6 +149,11 @@ pub struct Reader {
 impl Reader {
     pub fn new(cache: Arc<Cache>, wake: Arc<dyn Wake>) -> Self {
         Self { cache, wake, subscriptions: Mutex::default() }
+    }
+
+    /// For a change that no subscription will report.
+    pub fn wake(&self) {
+        self.wake.wake(&Change { object: None, version: 0, is_initial: false });
     }
 
     /// The wake-ups last as long as these do.

@@ -113,7 +113,13 @@ impl World for LiveWorld {
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {
-        self.freshest(target, self.reader.get(target).await).await
+        let cached = self.reader.get(target).await;
+        // This read may have started its watch only now, too late for a change since the API server's answer.
+        let version = |object: &Option<Arc<Object>>| object.as_ref().map(|object| object.packed.version);
+        if cached.as_ref().is_ok_and(|cached| self.answer(target).is_some_and(|it| version(&it) != version(cached))) {
+            self.reader.wake();
+        }
+        self.freshest(target, cached).await
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {

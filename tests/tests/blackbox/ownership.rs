@@ -26,6 +26,22 @@ fn a_child_is_created_once_the_foreign_object_in_its_way_is_gone() {
 }
 
 #[test]
+fn a_foreign_object_that_goes_just_before_the_host_watches_it_is_not_waited_for() {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    ns.apply(config_map("taken", "theirs"));
+    proxy.hold("BY-NAME", "configmaps");
+    ns.apply(bundle("app", config_map("taken", "ours")));
+    proxy.wait_held();
+    ns.delete("configmap/taken");
+    proxy.release();
+    ns.wait_ready("bundle/app");
+    assert_eq!(ns.field("configmap/taken", "/data/key"), "ours");
+}
+
+#[test]
 fn the_second_parent_to_want_a_name_stalls_and_names_the_first_even_if_it_asks_to_adopt() {
     let (ns, host) = start();
     ns.deploy(bundle("first", config_map("shared", "1")));
