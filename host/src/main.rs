@@ -1,3 +1,7 @@
+/// JSON trees are many small blocks, on which the C library's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     trimtab::main()
 }

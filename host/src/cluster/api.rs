@@ -1,13 +1,12 @@
 //! Requests to the API server, as text.
 
 use super::discovery::Resource;
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError};
 use anyhow::Context;
 use http::{Method, Request, Response};
 use kube::client::Body;
 use parking_lot::RwLock;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 /// kube's client has no read timeout. Admission webhooks may take 30 seconds over a write.
@@ -156,7 +155,7 @@ impl Api {
         struct List<'a> {
             metadata: ListMeta,
             #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
+            items: Option<Vec<Parts<'a>>>,
         }
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
@@ -175,7 +174,7 @@ impl Api {
         }
         let text = answer?;
         let List { metadata, items } = serde_json::from_str(&text).map_err(ApiError::caused_by)?;
-        let objects = items.into_iter().flatten().map(|item| Object::parse(kind, item.get())).collect::<Result<_, _>>();
+        let objects = items.into_iter().flatten().map(|item| Object::assemble(kind, item)).collect::<Result<_, _>>();
         Ok(Page {
             objects: objects.map_err(ApiError::caused_by)?,
             version: metadata.resource_version,

@@ -3,10 +3,10 @@
 //! Objects arrive from the watch, and ahead of it from the answers to the host's own requests. The newer
 //! resourceVersion always wins, so the host never decides on a state older than its own last write.
 
-use crate::model::{FieldMatch, Object, ObjectRef, Packed};
+use crate::model::{FieldMatch, Object, ObjectRef, Packed, fingerprint};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 
 /// Someone who has read from a store. It is called under the store's lock, so it only takes note.
@@ -29,9 +29,7 @@ pub struct Topic(u64);
 
 impl Topic {
     fn of(parts: impl Hash) -> Self {
-        let mut hasher = DefaultHasher::new();
-        parts.hash(&mut hasher);
-        Self(hasher.finish())
+        Self(fingerprint(parts))
     }
 
     pub fn object(target: &ObjectRef) -> Self {

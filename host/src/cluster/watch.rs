@@ -2,13 +2,12 @@
 
 use super::api::{Api, ApiError, Call, Listing, with_query};
 use super::store::{Listed, Store};
-use crate::model::{Kind, Object, ReadError};
+use crate::model::{Kind, Object, Parts, ReadError};
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use kube::core::Selector;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::io::AsyncBufReadExt;
@@ -221,15 +220,15 @@ impl Task {
     /// Applies one event, and returns the version that the watch has reached.
     fn apply(&self, line: &str) -> Result<String, ApiError> {
         #[derive(Deserialize)]
-        struct Event<'a> {
+        struct Event<'a, T> {
             r#type: &'a str,
-            object: &'a RawValue,
+            object: T,
         }
-        let event: Event = serde_json::from_str(line).map_err(ApiError::caused_by)?;
+        let event: Event<Parts> = serde_json::from_str(line).map_err(ApiError::caused_by)?;
         if event.r#type == "ERROR" {
-            return Err(serde_json::from_str(event.object.get()).unwrap_or_else(ApiError::caused_by));
+            return Err(serde_json::from_str(line).map_or_else(ApiError::caused_by, |event: Event<_>| event.object));
         }
-        let object = Object::parse(&self.place.kind, event.object.get()).map_err(ApiError::caused_by)?;
+        let object = Object::assemble(&self.place.kind, event.object).map_err(ApiError::caused_by)?;
         // First, so that an answer older than this event cannot slip in behind it.
         self.store.advance(object.packed.version);
         match event.r#type {

@@ -5,8 +5,9 @@ use crate::model::{Kind, Object, ObjectRef, Reason, sha256};
 use crate::planner::{Action, Op, Write};
 use crate::sandbox::wit::Propagation;
 use http::Method;
+use serde::Serialize;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
@@ -70,15 +71,17 @@ impl Writer {
     }
 
     async fn patch(&self, write: &Write, content_type: &'static str, body: &Value, preconditions: Value) -> Written {
-        let mut body = body.clone();
-        json_patch::merge(&mut body["metadata"], &preconditions);
+        let mut metadata = body["metadata"].clone();
+        json_patch::merge(&mut metadata, &preconditions);
+        let fields = body.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
+        let body: BTreeMap<&str, &Value> = fields.chain([("metadata", &metadata)]).collect();
         let subresource = if write.action == Action::Status { "/status" } else { "" };
         let force = if content_type == APPLY { "true" } else { "" };
-        // A status may have fields that its CRD prunes.
-        let validation = if write.action == Action::Status { "" } else { "Strict" };
+        // An apply refuses unknown fields in any case, and validating it only parses it again in search of duplicate
+        // keys. A status may have fields that its CRD prunes.
+        let validation = if content_type == APPLY || write.action == Action::Status { "Ignore" } else { "Strict" };
         let query = [("fieldManager", &*write.manager), ("force", force), ("fieldValidation", validation)];
-        let query = if content_type == APPLY { &query[..2] } else { &query };
-        let path = with_query(self.path(&write.target).await? + subresource, query);
+        let path = with_query(self.path(&write.target).await? + subresource, &query);
         let text = self.send(Method::PATCH, path, content_type, &body, write.account.as_deref()).await?;
         parse(&write.target.kind, &text).map(Some)
     }
@@ -159,13 +162,14 @@ impl Writer {
         method: Method,
         path: String,
         content_type: &'static str,
-        body: &Value,
+        body: &(impl Serialize + Sync),
         account: Option<&str>,
     ) -> Result<String, ApiError> {
         if !self.may_write() {
             return Err(ApiError::unanswered("this host is not the leader".into()));
         }
-        self.api.text(Call { method, path, accept: JSON, body: Some((content_type, body.to_string())), account }).await
+        let body = Some((content_type, serde_json::to_string(body).map_err(ApiError::caused_by)?));
+        self.api.text(Call { method, path, accept: JSON, body, account }).await
     }
 }
 

@@ -5,9 +5,10 @@ use super::queue::{Key, Requeue, backoff};
 use super::{setbacks::Held, trials::Trials, world::LiveWorld};
 use crate::cluster::Event;
 use crate::model::{Object, Reason, diff::Diff, names};
-use crate::planner::{Action, Finding, Plan, Planner, World, Write, status};
+use crate::planner::{Action, Finding, Op, Plan, Planner, World, Write, status};
 use crate::plugins::Lineup;
 use futures::future::OptionFuture;
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
@@ -112,7 +113,7 @@ impl<'a> Reconcile<'a> {
                 }
                 continue;
             }
-            if self.carry_out(&writes, &parent).await != Sent::Done {
+            if self.carry_out(writes, &parent).await != Sent::Done {
                 self.memory.parent = earlier.map(|earlier| earlier.packed.clone());
             } else if plan.is_finished {
                 return None;
@@ -141,33 +142,34 @@ impl<'a> Reconcile<'a> {
     }
 
     /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
-    async fn carry_out(&mut self, writes: &[Write], parent: &Object) -> Sent {
+    async fn carry_out(&mut self, writes: Vec<Write>, parent: &Object) -> Sent {
         for write in writes {
+            let (action, plugin, news) = (write.action, write.plugin.clone(), noteworthy(&write));
             let sent = self.send(write).await;
-            if sent != Sent::Done && write.action.is_prerequisite() {
+            if sent != Sent::Done && action.is_prerequisite() {
                 return sent;
             }
-            if let Some(reason) = noteworthy(write).filter(|_| sent == Sent::Done && !parent.is_terminating()) {
+            if let Some(reason) = news.filter(|_| sent == Sent::Done && !parent.is_terminating()) {
                 self.controller
                     .host
                     .writer
-                    .event(Event { about: parent, is_warning: false, reason, plugin: &write.plugin, is_once: false })
+                    .event(Event { about: parent, is_warning: false, reason, plugin: &plugin, is_once: false })
                     .await;
             }
         }
         Sent::Done
     }
 
-    async fn send(&mut self, write: &Write) -> Sent {
+    async fn send(&mut self, write: Write) -> Sent {
         let (host, target, redactor) = (&self.controller.host, &write.target, &self.planner.redactor);
         let written = {
             let holds = (write.action == Action::Record).then(|| host.holds(&self.controller.name).read_owned());
             let _holds = OptionFuture::from(holds).await;
-            host.writer.write(write).await
+            host.writer.write(&write).await
         };
         let result =
             written.as_ref().map_or_else(|error| if error.code == 409 { "conflict" } else { "error" }, |_| "ok");
-        host.metrics.wrote(write, result);
+        host.metrics.wrote(&write, result);
         let error = match written {
             Ok(after) => {
                 let known = after.as_ref().or(write.before.as_ref());
@@ -175,9 +177,12 @@ impl<'a> Reconcile<'a> {
                 known.inspect(
                     |object| if after.is_some() { host.cache.learn(object) } else { host.cache.learn_gone(object) },
                 );
-                self.memory.setbacks.succeeded(write, after.as_deref(), Instant::now());
+                self.memory.setbacks.succeeded(&write, after.as_deref(), Instant::now());
+                if let Some(after) = after.as_ref().filter(|_| write.action == Action::Create) {
+                    self.planner.recall.created(after);
+                }
+                self.world.note(target, after.clone());
                 self.log(write, after.as_deref());
-                self.world.note(target, after);
                 return Sent::Done;
             }
             Err(error) => error,
@@ -190,22 +195,22 @@ impl<'a> Reconcile<'a> {
                 return Sent::Conflict;
             }
         }
-        let finding = self.memory.setbacks.failed(write, &error, redactor, Instant::now());
+        let finding = self.memory.setbacks.failed(&write, &error, redactor, Instant::now());
         warn!(action = write.action.name(), object = %target, parent = %self.key, plugin = write.plugin, error = finding.reason.message, "write failed");
         Sent::Failed
     }
 
-    fn log(&self, write: &Write, after: Option<&Object>) {
-        let diff = || match (write.action, after) {
-            // The whole of a new or deleted object would only repeat its manifest.
-            (Action::Delete | Action::Evict | Action::Recreate, _) | (_, None) => String::new(),
-            (Action::Create, Some(after)) => {
-                Diff::new(serde_json::Value::Null, after.value(), &self.planner.redactor).to_line()
-            }
-            (_, Some(after)) => Diff::new(write.before_value(), after.value(), &self.planner.redactor).to_line(),
+    fn log(&self, write: Write, after: Option<&Object>) {
+        let redactor = &self.planner.redactor;
+        let diff = match (write.op, write.before.as_deref().zip(after)) {
+            // The whole of a deleted object would only repeat its manifest.
+            (Op::Delete(_) | Op::Evict | Op::Recreate { .. }, _) => None,
+            (_, Some((before, after))) => Some(Diff::between(before, after, redactor)),
+            (Op::Apply { object, .. } | Op::Patch(object), None) => Some(Diff::new(Value::Null, object, redactor)),
         };
+        let diff = diff.map(|diff| diff.to_line()).unwrap_or_default();
         let reason = write.reason.as_ref().map(tracing::field::display);
-        info!(action = write.action.name(), object = %write.target, parent = %self.key, plugin = write.plugin, reason, diff = diff(), "wrote");
+        info!(action = write.action.name(), object = %write.target, parent = %self.key, plugin = write.plugin, reason, diff, "wrote");
     }
 
     async fn report(&mut self, plan: &mut Plan, parent: &Arc<Object>) -> Sent {
@@ -214,7 +219,7 @@ impl<'a> Reconcile<'a> {
         let mut is_news = !plan.owns_status;
         if let Some(write) = write {
             let sent = match self.memory.setbacks.check(&write, Instant::now()) {
-                None => self.send(&write).await,
+                None => self.send(write.clone()).await,
                 Some(_) => Sent::Failed,
             };
             if sent == Sent::Conflict {

@@ -2,14 +2,13 @@
 
 use super::Host;
 use crate::cluster::{Reader, Wake};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError, names};
+use crate::model::{Kind, Object, ObjectRef, Query, ReadError, fingerprint, names};
 use crate::planner::{CallReport, Found, Traits, World};
 use crate::plugins::Grants;
 use crate::sandbox::wit;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::OwnedSemaphorePermit;
@@ -100,7 +99,7 @@ impl LiveWorld {
 }
 
 fn mark(object: &Object, owner: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((&object.meta.uid, owner))
+    fingerprint((&object.meta.uid, owner))
 }
 
 #[async_trait]

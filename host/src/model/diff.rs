@@ -1,7 +1,7 @@
 //! What a write changes, with Secrets masked.
 
 use super::secrets::{Masks, Redactor};
-use super::{names, printable};
+use super::{Object, names, printable};
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -33,6 +33,19 @@ impl Diff {
         Self { before, after }
     }
 
+    /// Builds trees of only those top-level fields whose text differs.
+    pub fn between(before: &Object, after: &Object, redactor: &Redactor) -> Self {
+        let (old, new) = (before.fields(), after.fields());
+        // Masking goes by the kind.
+        let is_needed =
+            |key: &str| key == "kind" || old.get(key).map(|raw| raw.get()) != new.get(key).map(|raw| raw.get());
+        let [before, after] = [&old, &new].map(|fields| {
+            let needed = fields.iter().filter(|(key, _)| is_needed(key));
+            needed.map(|(key, raw)| (key, serde_json::from_str::<Value>(raw.get()).unwrap_or_default())).collect()
+        });
+        Self::new(before, after, redactor)
+    }
+
     pub fn changes(&self) -> Vec<Change<'_>> {
         let mut changes = Vec::new();
         collect(String::new(), &self.before, &self.after, &mut changes);
@@ -55,7 +68,7 @@ impl Diff {
 impl std::fmt::Display for Change<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let longest = if f.alternate() { usize::MAX } else { 200 };
-        let show = |value: &Value| printable(&value.to_string(), longest);
+        let show = |value: &Value| printable(&serde_json::to_string(value).unwrap_or_default(), longest);
         let path = printable(&self.path, longest);
         match (self.before, self.after) {
             (Value::Null, after) => write!(f, "+{path}: {}", show(after)),
@@ -105,6 +118,18 @@ mod tests {
         let secret = |b: &str| json!({"kind": "Secret", "data": {"a": "eA==", "b": b}});
         let diff = Diff::new(secret("eQ=="), secret("eg=="), &Redactor::default());
         assert_eq!(diff.to_line(), r#"data.b: "*** (2)" -> "*** (3)""#);
+    }
+
+    #[test]
+    fn two_versions_differ_as_their_whole_trees_do() {
+        let secret = |version: &str, data: Value| {
+            let metadata = json!({"name": "s", "resourceVersion": version});
+            Object::from_value(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}))
+        };
+        let (before, after) = (secret("1", json!({"a": "eA=="})).unwrap(), secret("2", json!({"b": "eQ=="})).unwrap());
+        let line = Diff::between(&before, &after, &Redactor::default()).to_line();
+        assert_eq!(line, r#"-data.a: "*** (1)"; +data.b: "*** (2)""#);
+        assert_eq!(line, Diff::new(before.value(), after.value(), &Redactor::default()).to_line());
     }
 
     #[test]

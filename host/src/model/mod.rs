@@ -6,6 +6,7 @@ pub mod limits;
 pub mod manifests;
 pub mod names;
 mod object;
+mod parts;
 mod query;
 mod reason;
 mod reference;
@@ -13,16 +14,23 @@ pub mod secrets;
 pub mod selector;
 
 pub use object::{Manager, Object, Packed};
+pub use parts::Parts;
 pub use query::{FieldMatch, Query, ReadError};
 pub use reason::{Reason, printable};
 pub use reference::{Kind, ObjectRef};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 /// The SHA-256 of some bytes, in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// A hash for telling values apart within one process.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 /// Takes the null fields out of every object in a value.

@@ -1,10 +1,11 @@
 //! Live objects. Caches hold them as text, which is a tenth of a parsed tree and is what plugins are handed.
 
-use super::{Kind, ObjectRef};
+use super::parts::{ManagedFields, Parts};
+use super::{Kind, ObjectRef, names};
 use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// An object as a cache holds it.
 #[derive(Debug)]
@@ -53,7 +54,7 @@ pub struct Meta {
     pub owner_references: Vec<OwnerReference>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OwnerReference {
     pub api_version: String,
@@ -66,32 +67,30 @@ pub struct OwnerReference {
     pub block_owner_deletion: Option<bool>,
 }
 
-type RawFields<'a> = BTreeMap<String, &'a RawValue>;
-
 impl Object {
     /// The kind is given because the items of a list do not state it.
     pub fn parse(kind: &Kind, text: &str) -> serde_json::Result<Arc<Self>> {
-        let mut fields: RawFields = serde_json::from_str(text)?;
-        let mut metadata: RawFields = serde_json::from_str(fields.remove("metadata").map_or("{}", RawValue::get))?;
-        let managers: Vec<StoredManager> =
-            serde_json::from_str(metadata.remove("managedFields").map_or("[]", RawValue::get))?;
-        let metadata = serde_json::to_string(&metadata)?;
-        let mut meta: Meta = serde_json::from_str(&metadata)?;
+        Self::assemble(kind, serde_json::from_str(text)?)
+    }
 
-        let mut json = String::with_capacity(text.len() + 64);
-        let (api_version, name) = (Value::from(&*kind.api_version), Value::from(&*kind.name));
-        json += &format!(r#"{{"apiVersion":{api_version},"kind":{name},"metadata":"#);
-        json += &metadata;
-        let head = json.len();
-        for (key, value) in fields.iter().filter(|(key, _)| *key != "apiVersion" && *key != "kind") {
-            json.extend([",", &serde_json::to_string(key)?, ":", value.get()]);
-        }
-        json.push('}');
+    pub fn assemble(kind: &Kind, Parts { apart: metadata, rest }: Parts<'_>) -> serde_json::Result<Arc<Self>> {
+        let (api_version, name) = (serde_json::to_string(&kind.api_version)?, serde_json::to_string(&kind.name)?);
+        let mut pieces = Vec::with_capacity(64);
+        pieces.extend([r#"{"apiVersion":"#, &api_version, r#","kind":"#, &name, r#","metadata":"#, "{"]);
+        let length = |pieces: &[&str]| pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        let start = length(&pieces) - 1;
+        pieces.extend(metadata.rest.iter().flat_map(|(key, value)| [",", key, ":", value]).skip(1));
+        pieces.push("}");
+        let head = length(&pieces);
+        let rest = rest.iter().filter(|(key, _)| !matches!(*key, r#""apiVersion""# | r#""kind""#));
+        pieces.extend(rest.flat_map(|(key, value)| [",", key, ":", value]));
+        pieces.push("}");
+        let json = pieces.concat().into_boxed_str();
 
+        let mut meta: Meta = serde_json::from_str(&json[start..head])?;
         let version = meta.resource_version.parse().unwrap_or(0);
-        let managers = managers.into_iter().map(Manager::from).collect();
-        // A copy, because shrinking in place would leave a hole behind every cached object.
-        let packed = Arc::new(Packed { json: json.as_str().into(), head, version, managers });
+        let managers = metadata.apart.into_iter().map(Manager::from).collect();
+        let packed = Arc::new(Packed { json, head, version, managers });
         Ok(Arc::new(Self { reference: meta.take_reference(kind.clone()), meta, packed }))
     }
 
@@ -121,8 +120,22 @@ impl Object {
 
     /// One top-level field.
     pub fn field<T: for<'a> Deserialize<'a> + Default>(&self, name: &str) -> T {
-        let fields: RawFields = serde_json::from_str(self.json()).unwrap_or_default();
-        fields.get(name).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+        self.fields().get(name).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    }
+
+    /// The text of each top-level field.
+    pub fn fields(&self) -> BTreeMap<String, &RawValue> {
+        serde_json::from_str(self.json()).unwrap_or_default()
+    }
+
+    /// Whether two versions of an object differ in nothing but the host's inventories.
+    pub fn is_same_but_inventory(&self, other: &Self) -> bool {
+        fn essence(Object { meta, packed, .. }: &Object) -> impl PartialEq {
+            let annotations = meta.annotations.iter().filter(|(key, _)| !key.starts_with(names::INVENTORY_PREFIX));
+            let marks = (&meta.labels, Vec::from_iter(annotations), &meta.finalizers, &meta.owner_references);
+            (&meta.uid, meta.generation, meta.deletion_timestamp, marks, &packed.json[packed.head..])
+        }
+        essence(self) == essence(other)
     }
 
     /// apiVersion, kind and metadata.
@@ -206,20 +219,8 @@ impl Manager {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct StoredManager<'a> {
-    #[serde(borrow)]
-    manager: Cow<'a, str>,
-    operation: &'a str,
-    subresource: Option<&'a str>,
-    api_version: &'a str,
-    time: Option<&'a str>,
-    fields_v1: Option<&'a RawValue>,
-}
-
-impl From<StoredManager<'_>> for Manager {
-    fn from(stored: StoredManager) -> Self {
+impl From<ManagedFields<'_>> for Manager {
+    fn from(stored: ManagedFields) -> Self {
         Self {
             name: (&*stored.manager).into(),
             is_apply: stored.operation == "Apply",
@@ -234,6 +235,28 @@ impl From<StoredManager<'_>> for Manager {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_inventory_may_differ_between_versions_that_count_as_the_same() {
+        let with = |change: Value| {
+            let mut object = json!({"apiVersion": "v1", "kind": "K", "metadata": {"name": "x", "uid": "u"}, "spec": 1});
+            json_patch::merge(&mut object, &change);
+            Object::from_value(&object).unwrap()
+        };
+        let is_same = |change: Value| with(json!({})).is_same_but_inventory(&with(change));
+        assert!(is_same(json!({"metadata": {"resourceVersion": "2", "annotations": {names::inventory("c"): "{}"}}})));
+        for change in [
+            json!({"spec": 2}),
+            json!({"status": {}}),
+            json!({"metadata": {"uid": "v"}}),
+            json!({"metadata": {"labels": {"a": "b"}}}),
+            json!({"metadata": {"annotations": {"a": "b"}}}),
+            json!({"metadata": {"finalizers": ["a"]}}),
+            json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}),
+        ] {
+            assert!(!is_same(change.clone()), "{change}");
+        }
+    }
 
     #[test]
     fn an_item_of_a_list_gains_its_kind_and_keeps_its_managed_fields_apart() {

@@ -62,6 +62,7 @@ impl Redactor {
 
     pub fn scrub_value(&self, value: &mut Value) {
         match value {
+            _ if self.values.lock().is_empty() => {}
             Value::String(text) => *text = self.scrub(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.scrub_value(item)),
             Value::Object(fields) => fields.values_mut().for_each(|field| self.scrub_value(field)),

@@ -6,7 +6,7 @@ use super::ownership::{Claim, Owner};
 use super::plan::changes_nothing;
 use super::wanted::{Wanted, parse_object};
 use super::{Action, Finding, Op, Verdict, Write, intent, managers, pass::Pass};
-use crate::model::{Object, ObjectRef, inventory::Entry, names};
+use crate::model::{Object, ObjectRef, fingerprint, inventory::Entry, names};
 use crate::plugins::Verb;
 use crate::sandbox::{Fault, wit, wit::Decision};
 use serde_json::Value;
@@ -118,7 +118,7 @@ impl Child<'_> {
             }
             (Decision::Keep, Some(live)) => self.keep(live, None).await?,
             (_, Some(live)) if self.wanted.create_only => self.keep(live, None).await?,
-            (Decision::Apply(object), _) => self.apply(self.manifest(&decided, object)?, live.as_ref()).await?,
+            (Decision::Apply(object), _) => self.apply(&decided, object, live.as_ref()).await?,
             (Decision::Recreate(_), _) if self.wanted.refuse_recreate => {
                 let why = self.verdict.reason.as_ref().map_or("it has to be recreated", |reason| &reason.message);
                 return Err(Finding::stalled("RecreateRefused", format!("{why}, and {} is refuse", names::RECREATE)));
@@ -226,8 +226,13 @@ impl Child<'_> {
         if lacks_reference && !is_detached { self.confirm_parent().await } else { Ok(()) }
     }
 
-    async fn apply(&mut self, mut manifest: Value, live: Option<&Live>) -> Result<(), Finding> {
-        let pass = self.pass;
+    async fn apply(&mut self, decided: &Decided, text: &str, live: Option<&Live>) -> Result<(), Finding> {
+        let (pass, recall) = (self.pass, &self.pass.planner.recall);
+        let decision = fingerprint((text, &self.wanted.on_remove, &pass.owner.uid, pass.parent.is_terminating()));
+        if self.stored.is_some() && live.is_some_and(|live| recall.is_as_created(&live.object, decision)) {
+            return Ok(());
+        }
+        let mut manifest = self.manifest(decided, text)?;
         if self.wanted.on_remove.as_deref() == Some("keep") {
             manifest["metadata"]["annotations"][names::ON_REMOVE] = "keep".into();
         }
@@ -235,6 +240,7 @@ impl Child<'_> {
         self.attach(is_detached, live).await?;
         let object = intent::mark(manifest, &pass.owner, is_detached);
         let Some(Live { object: live, is_adopting }) = live else {
+            recall.will_create(&self.wanted.target, decision);
             pass.push(&mut self.verdict, Action::Create, None, Op::Apply { object, managed_fields: None });
             return Ok(());
         };

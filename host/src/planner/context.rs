@@ -1,13 +1,12 @@
 //! What one call sees, within its plugin's grants.
 
 use super::{Seen, Verdict, pass::Pass};
-use crate::model::{FieldMatch, Kind, Object, ObjectRef, Query, ReadError, names, selector};
+use crate::model::{FieldMatch, Kind, Object, ObjectRef, Query, ReadError, fingerprint, names, selector};
 use crate::plugins::{Grant, Plugin, Verb, log_for};
 use crate::sandbox::{Imports, wit};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,6 +20,7 @@ pub struct Context {
     /// What the call has read, as it was read. Steps may act on these alone.
     seen: Mutex<HashMap<ObjectRef, Arc<Object>>>,
     had_failed_read: AtomicBool,
+    has_asked: AtomicBool,
 }
 
 impl Context {
@@ -53,6 +53,7 @@ impl Context {
             live,
             seen: Mutex::default(),
             had_failed_read: false.into(),
+            has_asked: false.into(),
         })
     }
 
@@ -76,9 +77,20 @@ impl Context {
         self.had_failed_read.load(Ordering::Relaxed)
     }
 
+    /// Whether the call has asked for anything that its object and its config do not settle.
+    pub fn has_asked(&self) -> bool {
+        self.has_asked.load(Ordering::Relaxed)
+    }
+
+    /// The way to the world for every such question.
+    fn ask(&self) -> &Arc<Pass> {
+        self.has_asked.store(true, Ordering::Relaxed);
+        &self.pass
+    }
+
     pub async fn locate(&self, target: wit::ObjectRef) -> Result<ObjectRef, ReadError> {
         let target = Kind::new(&target.api_version, &target.kind).named(target.namespace.as_deref(), &target.name);
-        self.pass.locate(target, self.subject.namespace()).await
+        self.ask().locate(target, self.subject.namespace()).await
     }
 
     fn needs(&self, grant: &Grant) -> String {
@@ -131,7 +143,7 @@ impl Context {
 
     /// Where a query looks. None is everywhere.
     async fn namespaces(&self, kind: &Kind, asked: Option<String>) -> Result<BTreeSet<Option<String>>, ReadError> {
-        let is_namespaced = self.pass.world().traits(kind).await?.is_namespaced;
+        let is_namespaced = self.ask().world().traits(kind).await?.is_namespaced;
         if !is_namespaced || asked.is_some() || self.may_read(kind, None).is_ok() {
             return Ok([asked.filter(|_| is_namespaced)].into());
         }
@@ -143,7 +155,7 @@ impl Context {
 
     async fn try_children(&self) -> Result<Vec<wit::Child>, ReadError> {
         let mut children = Vec::new();
-        for target in self.pass.inventory.children.keys().filter(|_| self.is_controller) {
+        for target in self.ask().inventory.children.keys().filter(|_| self.is_controller) {
             let live = self.pass.owned(target).await?;
             let reason = |code: &str, message: &str| wit::Reason { code: code.into(), message: message.into() };
             let health = match &live {
@@ -174,7 +186,7 @@ impl Imports for Context {
     }
 
     fn memo(&self) -> Option<String> {
-        let inventory = &self.pass.inventory;
+        let inventory = &self.ask().inventory;
         if self.is_controller { inventory.memo.clone() } else { inventory.children.get(&self.subject)?.memo.clone() }
     }
 
@@ -183,17 +195,16 @@ impl Imports for Context {
     }
 
     fn managed_fields(&self) -> String {
+        self.ask();
         self.live.as_ref().map_or_else(|| "[]".into(), |live| live.managed_fields().to_string())
     }
 
     fn now(&self) -> jiff::Timestamp {
-        self.pass.now
+        self.ask().now
     }
 
     fn seed(&self) -> Option<u64> {
-        let mut hasher = DefaultHasher::new();
-        self.subject.hash(&mut hasher);
-        self.pass.world().is_preview().then(|| hasher.finish())
+        self.ask().world().is_preview().then(|| fingerprint(&self.subject))
     }
 
     fn step_aside(&self) {
@@ -233,10 +244,10 @@ impl Imports for Context {
         }
         let url = url::Url::parse(&request.url).map_err(|error| deny(format!("the URL is not valid: {error}")))?;
         self.plugin.grants.check_origin(&url).map_err(|grant| deny(self.needs(&grant)))?;
-        if !matches!(&*request.method, "GET" | "HEAD") && !self.pass.will_finalize() {
+        if !matches!(&*request.method, "GET" | "HEAD") && !self.ask().will_finalize() {
             return Err(deny("only GET and HEAD are sent until the plugin's finalizer is stored on the object".into()));
         }
         self.step_aside();
-        self.pass.world().send(request, &self.plugin.grants).await
+        self.ask().world().send(request, &self.plugin.grants).await
     }
 }

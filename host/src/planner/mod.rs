@@ -22,6 +22,7 @@ mod pass;
 mod plan;
 #[cfg(test)]
 mod properties;
+mod recall;
 pub mod record;
 mod removal;
 pub mod status;

@@ -3,6 +3,7 @@
 use super::calls::recheck;
 use super::context::Context;
 use super::ownership::Owner;
+use super::recall::{Recall, Rendering};
 use super::wanted::{Wanted, parse_object};
 use super::{Action, Authority, Finding, Found, Plan, Verdict, World};
 use crate::model::{Object, ObjectRef, ReadError, inventory::Inventory, limits, names, secrets::Redactor};
@@ -19,6 +20,7 @@ pub struct Planner {
     pub(super) world: Arc<dyn World>,
     pub(super) lineup: Arc<Lineup>,
     pub redactor: Redactor,
+    pub recall: Recall,
     /// Policies that timed out, and on which child.
     pub(super) timeouts: Mutex<Vec<(String, ObjectRef)>>,
 }
@@ -47,7 +49,13 @@ pub enum Progress {
 
 impl Planner {
     pub fn new(world: Arc<dyn World>, lineup: Arc<Lineup>) -> Arc<Self> {
-        Arc::new(Self { world, lineup, redactor: Redactor::default(), timeouts: Mutex::default() })
+        Arc::new(Self {
+            world,
+            lineup,
+            redactor: Redactor::default(),
+            recall: Recall::default(),
+            timeouts: Mutex::default(),
+        })
     }
 
     /// `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.
@@ -180,38 +188,52 @@ impl Pass {
     }
 
     async fn reconcile(self: &Arc<Self>, plan: &mut Plan) -> Result<(), Finding> {
-        let controller = &self.controller;
         let call = Context::for_controller(self);
-        let answer = self.call(&call, "controller", |call| controller.guest.reconcile(call, self.parent.json())).await;
-        plan.seen = call.snapshot(None);
-        let answer: wit::Plan = answer.map_err(|finding| too_deep(&self.parent).unwrap_or(finding))?;
-        let wanted = self.wanted(answer.children).await?;
+        let Rendering { controller, answer, wanted, .. } = &*self.render(plan, &call).await?;
         self.check_memo(controller, answer.memo.as_deref())?;
-        plan.status = Some(self.status_fields(answer.status)?);
+        plan.status = Some(self.status_fields(answer.status.clone())?);
         plan.recheck_within(recheck(answer.recheck_after_ms));
-        plan.findings.extend(answer.waiting.map(|reason| self.waiting(&reason)));
+        plan.findings.extend(answer.waiting.as_ref().map(|reason| self.waiting(reason)));
 
-        let (memo, finalize, deadline_ms) = (answer.memo, answer.needs_finalizer, answer.deletion_deadline_ms);
         let mut next = Inventory {
-            memo,
-            finalize,
-            deadline_ms,
+            memo: answer.memo.clone(),
+            finalize: answer.needs_finalizer,
+            deadline_ms: answer.deletion_deadline_ms,
             children: self.inventory.children.clone(),
             ..Inventory::default()
         };
-        let own_fields = self.own_fields(answer.own_fields)?;
-        self.hold(plan, &mut next, &call, answer.holds).await?;
-        match self.converge_waves(plan, &mut next, &wanted).await {
-            Progress::Applied => self.prune(plan, &mut next, &wanted).await,
+        let own_fields = self.own_fields(answer.own_fields.clone())?;
+        self.hold(plan, &mut next, &call, answer.holds.clone()).await?;
+        match self.converge_waves(plan, &mut next, wanted).await {
+            Progress::Applied => self.prune(plan, &mut next, wanted).await,
             Progress::Pending if self.world().is_preview() => {
                 let mut later = Plan::default();
-                self.prune(&mut later, &mut next.clone(), &wanted).await;
+                self.prune(&mut later, &mut next.clone(), wanted).await;
                 plan.later.append(&mut later.writes);
                 plan.verdicts.append(&mut later.verdicts);
             }
             Progress::Pending | Progress::Failed => {}
         }
         self.record(plan, &next, own_fields)
+    }
+
+    /// Asks the controller, unless its answer in an earlier round still holds.
+    async fn render(&self, plan: &mut Plan, call: &Arc<Context>) -> Result<Arc<Rendering>, Finding> {
+        let (controller, parent, recall) = (&self.controller, &self.parent, &self.planner.recall);
+        if let Some(rendering) = recall.rendering(controller, parent) {
+            return Ok(rendering);
+        }
+        let answer = self.call(call, "controller", |call| controller.guest.reconcile(call, parent.json())).await;
+        plan.seen = call.snapshot(None);
+        let mut answer: wit::Plan = answer.map_err(|finding| too_deep(parent).unwrap_or(finding))?;
+        let wanted = self.wanted(std::mem::take(&mut answer.children)).await?;
+        // A kind that is not installed yet may be by the next round.
+        let is_lasting = !call.has_asked() && wanted.iter().all(|child| child.is_located);
+        let rendering = Arc::new(Rendering { controller: controller.clone(), parent: parent.clone(), answer, wanted });
+        if is_lasting && !self.world().is_preview() {
+            recall.keep(&rendering);
+        }
+        Ok(rendering)
     }
 
     pub fn status_fields(&self, status: Option<String>) -> Result<Value, Finding> {

@@ -90,7 +90,7 @@ impl Pass {
             };
             match CHOICES.into_iter().find(is_unknown) {
                 Some((key, [one, other])) => Err(invalid(format!("annotation {key} must be {one} or {other}"))),
-                None => Ok(manifest.to_string()),
+                None => serde_json::to_string(&manifest).map_err(|error| invalid(error.to_string())),
             }
         });
         Ok(Wanted {

@@ -1,5 +1,6 @@
 //! The controller of Bundles: the children are the manifests in the spec and in the Secrets that it names.
 
+use std::borrow::Cow;
 use trimtab_sdk::*;
 
 /// Marks the Secrets that `trimtab bundle` makes. Its value is the Bundle's name.
@@ -20,7 +21,7 @@ impl Controller for Bundle {
 
     fn reconcile(bundle: &Value, cx: &Context) -> Result<Plan> {
         let mut plan = Plan::new().with_deletion_deadline(rules::parse_duration(bundle.text("/spec/deletionDeadline")));
-        plan = plan.children(bundle.items("/spec/resources").iter().cloned().map(foundations_first));
+        plan = plan.children(bundle.items("/spec/resources").iter().map(Cow::Borrowed).map(foundations_first));
         let mut chunks = Vec::new();
         for source in bundle.items("/spec/resourcesFrom") {
             let secret = source_secret(source.text("/secretName"), cx)?;
@@ -45,19 +46,19 @@ fn add_manifests(mut plan: Plan, secret: &Value, cx: &Context) -> Result<Plan> {
             let message = format!("resourcesFrom: Secret {}, key {key}: {}", secret.name(), error.reason.message);
             Error::permanent(&error.reason.code, message)
         })?;
-        plan = plan.children(manifests.map(foundations_first));
+        plan = plan.children(manifests.map(Cow::Owned).map(foundations_first));
     }
     Ok(plan)
 }
 
 /// Other objects cannot be created before their CRD or Namespace.
-fn foundations_first(mut manifest: Value) -> Value {
+fn foundations_first(mut manifest: Cow<'_, Value>) -> Cow<'_, Value> {
     let is_foundation = matches!(
         (manifest.text("/apiVersion"), manifest.kind()),
         ("v1", "Namespace") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
     );
     if is_foundation && manifest.annotation("trimtab.dev/wave").is_none() {
-        manifest.annotate("trimtab.dev/wave", "-1000");
+        manifest.to_mut().annotate("trimtab.dev/wave", "-1000");
     }
     manifest
 }

@@ -15,9 +15,10 @@ pub mod bindings {
 
 pub use bindings::export_controller as export;
 
-use super::{enter, millis};
+use super::{enter, into_text, millis};
 use crate::{Controller, Teardown, context::parse};
 use bindings::exports::trimtab::plugin::controller as wit;
+use std::mem::ManuallyDrop;
 
 /// Serves the export with a [`Controller`].
 pub struct Adapter<C>(C);
@@ -25,11 +26,11 @@ pub struct Adapter<C>(C);
 impl<C: Controller> wit::Guest for Adapter<C> {
     fn reconcile(object: String) -> Result<wit::Plan, wit::Failure> {
         let cx = enter();
-        let plan = C::reconcile(&parse(&object), &cx)?;
+        let plan = C::reconcile(&ManuallyDrop::new(parse(&object)), &cx)?;
         Ok(wit::Plan {
             children: plan.children,
-            own_fields: plan.own_fields.map(|fields| fields.to_string()),
-            status: plan.status.map(|status| status.to_string()),
+            own_fields: plan.own_fields.map(into_text),
+            status: plan.status.map(into_text),
             holds: plan.holds.into_iter().map(Into::into).collect(),
             needs_finalizer: plan.needs_finalizer,
             deletion_deadline_ms: plan.deletion_deadline.map(millis),
@@ -49,7 +50,7 @@ impl<C: Controller> wit::Guest for Adapter<C> {
                 remaining: blocked.remaining,
                 breakdown: blocked.breakdown,
                 children: blocked.children,
-                status: blocked.status.map(|status| status.to_string()),
+                status: blocked.status.map(into_text),
                 recheck_after_ms: blocked.recheck_after.map(millis),
                 extra: None,
             }),

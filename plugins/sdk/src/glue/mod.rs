@@ -2,6 +2,8 @@
 //!
 //! Each export has a world of its own, so that a component exports only the roles that it has.
 
+#[cfg(feature = "allocator")]
+mod arena;
 pub mod controller;
 pub mod describe;
 pub(crate) mod host;
@@ -19,9 +21,9 @@ mod imports {
     });
 }
 
-use crate::{Context, Error, Health, Level, ObjectRef, Reason, json};
+use crate::{Context, Error, Health, Level, ObjectRef, Reason, Value, json};
 use imports::trimtab::plugin::types as wit;
-use std::time::Duration;
+use std::{mem::ManuallyDrop, time::Duration};
 
 /// Starts a call. A trap carries no text, so a panic's message and place go to the host first.
 fn enter() -> Context {
@@ -29,6 +31,11 @@ fn enter() -> Context {
         host::Host.log(Level::Error, &panic.to_string(), &json!({"panic": true}));
     }));
     Context { host: host::Host }
+}
+
+/// The value is never dropped, since the instance's memory is about to go as a whole.
+fn into_text(value: Value) -> String {
+    serde_json::to_string(&*ManuallyDrop::new(value)).expect("a value has only string keys")
 }
 
 fn millis(duration: Duration) -> u64 {

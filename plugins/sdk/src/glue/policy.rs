@@ -15,6 +15,7 @@ pub mod bindings {
 
 pub use bindings::export_policy as export;
 
+use super::into_text;
 use crate::{Action, Policy, Propagation, Step, context::parse};
 use bindings::exports::trimtab::plugin::policy as wit;
 
@@ -41,10 +42,10 @@ impl From<Action> for wit::Decision {
     fn from(action: Action) -> Self {
         match action {
             Action::Keep => Self::Keep,
-            Action::Apply(object) => Self::Apply(object.to_string()),
+            Action::Apply(object) => Self::Apply(into_text(object)),
             Action::Prepare(steps) => Self::Prepare(steps.into_iter().map(Into::into).collect()),
             Action::Recreate(object, propagation) => {
-                Self::Recreate(wit::Replacement { object: object.to_string(), propagation: propagation.into() })
+                Self::Recreate(wit::Replacement { object: into_text(object), propagation: propagation.into() })
             }
             Action::Delete(propagation) => Self::Delete(propagation.into()),
             Action::Release => Self::Release,
@@ -57,7 +58,7 @@ impl From<Action> for wit::Decision {
 impl From<Step> for wit::Step {
     fn from(step: Step) -> Self {
         match step {
-            Step::Patch(target, merge) => Self::Patch(wit::Patch { target: target.into(), merge: merge.to_string() }),
+            Step::Patch(target, merge) => Self::Patch(wit::Patch { target: target.into(), merge: into_text(merge) }),
             Step::Evict(target) => Self::Evict(target.into()),
             Step::Delete(target) => Self::Delete(target.into()),
         }
