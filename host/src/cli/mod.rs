@@ -95,6 +95,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
+        .on_thread_park(|| std::thread::sleep(crate::cluster::PACE.pause()))
         .thread_stack_size(8 << 20)
         .enable_all()
         .build()?;

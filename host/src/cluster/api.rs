@@ -1,6 +1,6 @@
 //! Requests to the API server, as text.
 
-use super::discovery::Resource;
+use super::{PACE, discovery::Resource};
 use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError};
 use anyhow::Context;
 use http::{Method, Request, Response};
@@ -88,6 +88,7 @@ impl Api {
 
     pub(super) async fn text(&self, call: Call<'_>) -> Result<String, ApiError> {
         let limit = if call.method == Method::GET { READ_TIMEOUT } else { WRITE_TIMEOUT };
+        let _under_way = PACE.request();
         let answer = async { read_body(self.open(call).await?).await };
         let late = |_| ApiError::unanswered(format!("no answer within {limit:?}"));
         tokio::time::timeout(limit, answer).await.map_err(late)?

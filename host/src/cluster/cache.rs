@@ -189,10 +189,11 @@ impl Reader {
         Ok(self.cache.api.resource(kind).await?.traits)
     }
 
-    /// From the watch that all managed children of the kind share.
-    pub async fn child(&self, target: &ObjectRef) -> Found {
+    /// Subscribes to a child in the watch that all managed children of the kind share.
+    pub async fn watch_child(&self, target: &ObjectRef) -> Result<Arc<Watch>, ReadError> {
         let namespace = target.namespace().filter(|_| !self.cache.namespaces.is_empty());
-        self.read(&self.cache.watch(&target.kind, namespace, None, &MANAGED), target).await
+        let watch = self.cache.watch(&target.kind, namespace, None, &MANAGED);
+        self.open(&watch, Topic::object(target)).await.map(|()| watch)
     }
 
     /// From a watch that has the object anyway, or else from a watch of that one name.

@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 mod discovery;
+mod pace;
 mod scan;
 mod store;
 mod watch;
@@ -10,6 +11,7 @@ mod writer;
 
 pub use api::{Api, ApiError};
 pub use cache::{Cache, Reader};
+pub use pace::PACE;
 pub use store::{Change, Subscription, Wake};
 pub use watch::Watch;
 pub use writer::{Event, Writer};

@@ -46,7 +46,11 @@ impl Topic {
 type Key = Box<str>;
 
 fn key(target: &ObjectRef) -> Key {
-    [target.namespace().unwrap_or_default(), "\0", &target.name].concat().into()
+    key_of(target.namespace(), &target.name)
+}
+
+fn key_of(namespace: Option<&str>, name: &str) -> Key {
+    [namespace.unwrap_or_default(), "\0", name].concat().into()
 }
 
 #[derive(Default)]
@@ -135,6 +139,16 @@ impl Store {
         } else if !inner.has_newer(&key, object.packed.version.saturating_add(1)) {
             inner.set(&object.reference, None, object.packed.version);
         }
+    }
+
+    /// Moves past an event from the watch if the store has that very version, as it does after the host's own write.
+    pub(super) fn skip_echo(&self, namespace: Option<&str>, name: &str, version: u64) -> bool {
+        let mut inner = self.0.lock();
+        let is_echo = inner.objects.get(&key_of(namespace, name)).is_some_and(|present| present.version == version);
+        if is_echo {
+            inner.version = version;
+        }
+        is_echo
     }
 
     pub(super) fn advance(&self, version: u64) {

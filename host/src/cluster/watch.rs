@@ -228,6 +228,13 @@ impl Task {
         if event.r#type == "ERROR" {
             return Err(serde_json::from_str(line).map_or_else(ApiError::caused_by, |event: Event<_>| event.object));
         }
+        *self.last_heard.lock() = Instant::now();
+        let [namespace, name, version] = ["namespace", "name", "resourceVersion"].map(|key| event.object.meta(key));
+        if let ("ADDED" | "MODIFIED", Some(name), Some(version)) = (event.r#type, name, version)
+            && version.parse().is_ok_and(|version| self.store.skip_echo(namespace, name, version))
+        {
+            return Ok(version.into());
+        }
         let object = Object::assemble(&self.place.kind, event.object).map_err(ApiError::caused_by)?;
         // First, so that an answer older than this event cannot slip in behind it.
         self.store.advance(object.packed.version);
@@ -236,7 +243,6 @@ impl Task {
             "DELETED" => self.store.take(&object),
             _ => {}
         }
-        *self.last_heard.lock() = Instant::now();
         Ok(object.meta.resource_version.clone())
     }
 }

@@ -78,8 +78,9 @@ impl Writer {
         let subresource = if write.action == Action::Status { "/status" } else { "" };
         let force = if content_type == APPLY { "true" } else { "" };
         // An apply refuses unknown fields in any case, and validating it only parses it again in search of duplicate
-        // keys. A status may have fields that its CRD prunes.
-        let validation = if content_type == APPLY || write.action == Action::Status { "Ignore" } else { "Strict" };
+        // keys. A status may have fields that its CRD prunes. A record that is not repeatable is all the host's own.
+        let is_bookkeeping = write.action == Action::Status || (write.action == Action::Record && !write.is_repeatable);
+        let validation = if content_type == APPLY || is_bookkeeping { "Ignore" } else { "Strict" };
         let query = [("fieldManager", &*write.manager), ("force", force), ("fieldValidation", validation)];
         let path = with_query(self.path(&write.target).await? + subresource, &query);
         let text = self.send(Method::PATCH, path, content_type, &body, write.account.as_deref()).await?;

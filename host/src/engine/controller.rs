@@ -11,7 +11,8 @@ use tokio::sync::{Semaphore, SetOnce};
 use tokio_util::task::AbortOnDropHandle;
 
 /// Reconciles at once, not counting those that have stepped aside for a slow plugin.
-const WORKERS: usize = 16;
+/// The API server and etcd spend less on each write when they have many, and each costs the host a connection.
+const WORKERS: usize = 48;
 
 pub struct Controller {
     pub host: Arc<Host>,
@@ -28,6 +29,7 @@ pub struct Memory {
     pub subscriptions: Box<[Subscription]>,
     pub parent: Option<Arc<Packed>>,
     pub marks: Box<[u64]>,
+    pub in_order: Box<[u64]>,
     pub setbacks: Setbacks,
     /// Reconciles in a row that called for a retry.
     pub failures: u32,

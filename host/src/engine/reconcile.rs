@@ -5,7 +5,7 @@ use super::queue::{Key, Requeue, backoff};
 use super::{setbacks::Held, trials::Trials, world::LiveWorld};
 use crate::cluster::Event;
 use crate::model::{Object, Reason, diff::Diff, names};
-use crate::planner::{Action, Finding, Op, Plan, Planner, World, Write, status};
+use crate::planner::{Action, Finding, Op, Plan, Planner, Recall, World, Write, status};
 use crate::plugins::Lineup;
 use futures::future::OptionFuture;
 use serde_json::Value;
@@ -49,7 +49,8 @@ impl<'a> Reconcile<'a> {
         let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
         let world = LiveWorld::new(&controller.host, wake, worker, std::mem::take(&mut memory.marks));
         let lineup = controller.host.lineup.borrow().clone();
-        let planner = Planner::new(world.clone(), lineup.clone());
+        let recall = Recall::new(std::mem::take(&mut memory.in_order));
+        let planner = Planner::recalling(world.clone(), lineup.clone(), recall);
         Self { controller, key, memory, world, lineup, planner, versions_seen: Vec::new() }
     }
 
@@ -66,6 +67,7 @@ impl<'a> Reconcile<'a> {
         let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
         self.memory.marks = self.world.take_marks();
+        self.memory.in_order = self.planner.recall.take_in_order();
         self.memory.subscriptions = self.world.reader.take_subscriptions();
         self.memory.parent = parent.as_ref().map(|parent| parent.packed.clone());
         let again_after = retry_after.into_iter().chain(plan.and_then(|plan| plan.recheck_after)).min();

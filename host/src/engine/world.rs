@@ -88,12 +88,12 @@ impl LiveWorld {
         Ok(found)
     }
 
-    /// The cache is read in any case, because that is what subscribes.
-    async fn freshest(&self, target: &ObjectRef, cached: Found) -> Found {
+    /// The caller has subscribed, whichever answer is used.
+    async fn freshest(&self, target: &ObjectRef, cached: impl FnOnce() -> Found) -> Found {
         match self.answer(target) {
             Some(answer) => Ok(answer),
             None if self.is_direct() => self.refresh(target, None).await,
-            None => cached,
+            None => cached(),
         }
     }
 }
@@ -118,7 +118,7 @@ impl World for LiveWorld {
         if cached.as_ref().is_ok_and(|cached| self.answer(target).is_some_and(|it| version(&it) != version(cached))) {
             self.reader.wake();
         }
-        self.freshest(target, cached).await
+        self.freshest(target, || cached).await
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
@@ -127,7 +127,9 @@ impl World for LiveWorld {
     }
 
     async fn child(&self, target: &ObjectRef) -> Found {
-        self.freshest(target, self.reader.child(target).await).await.inspect(|found| self.note_mark(found.as_deref()))
+        let watch = self.reader.watch_child(target).await;
+        let found = self.freshest(target, || Ok(watch?.store.get(target))).await;
+        found.inspect(|found| self.note_mark(found.as_deref()))
     }
 
     async fn confirm(&self, target: &ObjectRef, account: Option<&str>) -> Found {

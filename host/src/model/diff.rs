@@ -35,13 +35,11 @@ impl Diff {
 
     /// Builds trees of only those top-level fields whose text differs.
     pub fn between(before: &Object, after: &Object, redactor: &Redactor) -> Self {
-        let (old, new) = (before.fields(), after.fields());
         // Masking goes by the kind.
-        let is_needed =
-            |key: &str| key == "kind" || old.get(key).map(|raw| raw.get()) != new.get(key).map(|raw| raw.get());
-        let [before, after] = [&old, &new].map(|fields| {
-            let needed = fields.iter().filter(|(key, _)| is_needed(key));
-            needed.map(|(key, raw)| (key, serde_json::from_str::<Value>(raw.get()).unwrap_or_default())).collect()
+        let is_needed = |key: &str| key == "kind" || before.field_text(key) != after.field_text(key);
+        let [before, after] = [before, after].map(|object| {
+            let needed = object.fields().filter(|(key, _)| is_needed(key));
+            needed.map(|(key, text)| (key, serde_json::from_str::<Value>(text).unwrap_or_default())).collect()
         });
         Self::new(before, after, redactor)
     }

@@ -12,8 +12,8 @@ use std::{collections::BTreeMap, sync::Arc};
 pub struct Packed {
     /// Without managedFields, and with apiVersion, kind and metadata first.
     json: Box<str>,
-    /// Where metadata ends.
-    head: usize,
+    /// Where each top-level field's key and value end, so that one can be read without the others.
+    ends: Box<[(u32, u32)]>,
     /// The resourceVersion, or 0 where a server does not use numbers.
     pub version: u64,
     managers: Box<[Manager]>,
@@ -75,22 +75,25 @@ impl Object {
 
     pub fn assemble(kind: &Kind, Parts { apart: metadata, rest }: Parts<'_>) -> serde_json::Result<Arc<Self>> {
         let (api_version, name) = (serde_json::to_string(&kind.api_version)?, serde_json::to_string(&kind.name)?);
-        let mut pieces = Vec::with_capacity(64);
-        pieces.extend([r#"{"apiVersion":"#, &api_version, r#","kind":"#, &name, r#","metadata":"#, "{"]);
-        let length = |pieces: &[&str]| pieces.iter().map(|piece| piece.len()).sum::<usize>();
-        let start = length(&pieces) - 1;
-        pieces.extend(metadata.rest.iter().flat_map(|(key, value)| [",", key, ":", value]).skip(1));
-        pieces.push("}");
-        let head = length(&pieces);
-        let rest = rest.iter().filter(|(key, _)| !matches!(*key, r#""apiVersion""# | r#""kind""#));
-        pieces.extend(rest.flat_map(|(key, value)| [",", key, ":", value]));
-        pieces.push("}");
-        let json = pieces.concat().into_boxed_str();
+        let members = metadata.rest.iter().flat_map(|(key, value)| [",", key, ":", value]).skip(1);
+        let head = Vec::from_iter(["{"].into_iter().chain(members).chain(["}"])).concat();
+        let first = [(r#""apiVersion""#, &*api_version), (r#""kind""#, &name), (r#""metadata""#, &head)];
+        let rest = rest.into_iter().filter(|(key, _)| first.iter().all(|(other, _)| key != other));
+        let fields = Vec::from_iter(first.into_iter().chain(rest));
 
-        let mut meta: Meta = serde_json::from_str(&json[start..head])?;
+        let length = fields.iter().map(|(key, value)| key.len() + value.len() + 2).sum::<usize>() + 1;
+        let mut json = String::with_capacity(length);
+        let append = |(key, value): &(&str, &str)| {
+            json.extend([if json.is_empty() { "{" } else { "," }, key, ":", value]);
+            ((json.len() - value.len() - 1) as u32, json.len() as u32)
+        };
+        let ends = fields.iter().map(append).collect();
+        json.push('}');
+
+        let mut meta: Meta = serde_json::from_str(&head)?;
         let version = meta.resource_version.parse().unwrap_or(0);
         let managers = metadata.apart.into_iter().map(Manager::from).collect();
-        let packed = Arc::new(Packed { json, head, version, managers });
+        let packed = Arc::new(Packed { json: json.into(), ends, version, managers });
         Ok(Arc::new(Self { reference: meta.take_reference(kind.clone()), meta, packed }))
     }
 
@@ -120,12 +123,21 @@ impl Object {
 
     /// One top-level field.
     pub fn field<T: for<'a> Deserialize<'a> + Default>(&self, name: &str) -> T {
-        self.fields().get(name).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+        self.field_text(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
-    /// The text of each top-level field.
-    pub fn fields(&self) -> BTreeMap<String, &RawValue> {
-        serde_json::from_str(self.json()).unwrap_or_default()
+    pub fn field_text(&self, name: &str) -> Option<&str> {
+        self.fields().find_map(|(key, text)| (key == name).then_some(text))
+    }
+
+    /// The key of each top-level field as it is spelt in JSON, and the text of its value.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Packed { json, ends, .. } = &*self.packed;
+        let starts = [0].into_iter().chain(ends.iter().map(|(_, end)| *end as usize));
+        let field = |(start, &(key, end)): (usize, &(u32, u32))| {
+            (&json[start + 2..key as usize - 1], &json[key as usize + 1..end as usize])
+        };
+        starts.zip(ends).map(field)
     }
 
     /// Whether two versions of an object differ in nothing but the host's inventories.
@@ -133,7 +145,7 @@ impl Object {
         fn essence(Object { meta, packed, .. }: &Object) -> impl PartialEq {
             let annotations = meta.annotations.iter().filter(|(key, _)| !key.starts_with(names::INVENTORY_PREFIX));
             let marks = (&meta.labels, Vec::from_iter(annotations), &meta.finalizers, &meta.owner_references);
-            (&meta.uid, meta.generation, meta.deletion_timestamp, marks, &packed.json[packed.head..])
+            (&meta.uid, meta.generation, meta.deletion_timestamp, marks, &packed.json[packed.head_end()..])
         }
         essence(self) == essence(other)
     }
@@ -179,8 +191,13 @@ impl Packed {
         &self.json
     }
 
+    /// Where metadata ends.
+    fn head_end(&self) -> usize {
+        self.ends[2].1 as usize
+    }
+
     fn head(&self) -> String {
-        [&self.json[..self.head], "}"].concat()
+        [&self.json[..self.head_end()], "}"].concat()
     }
 
     pub fn unpack(self: &Arc<Self>) -> Arc<Object> {
@@ -270,6 +287,8 @@ mod tests {
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"a": "b"}})
         );
         assert_eq!(object.managed_fields(), json!([entry]));
+        let fields = object.fields().map(|(key, text)| (key, serde_json::from_str::<Value>(text).unwrap()));
+        assert_eq!(Value::from_iter(fields), object.value());
         assert_eq!((object.reference.to_string(), object.packed.version), ("ConfigMap x".into(), 7));
     }
 }

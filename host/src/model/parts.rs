@@ -29,6 +29,14 @@ pub struct ManagedFields<'a> {
     pub(super) fields_v1: Option<&'a RawValue>,
 }
 
+impl<'a> Parts<'a> {
+    /// A string from the metadata. None also if it is spelt with an escape.
+    pub fn meta(&self, name: &str) -> Option<&'a str> {
+        let (_, value) = self.apart.rest.iter().find(|(key, _)| key.trim_matches('"') == name)?;
+        serde_json::from_str(value).ok()
+    }
+}
+
 /// The member that is read apart from the rest.
 pub trait Apart {
     const KEY: &'static str;

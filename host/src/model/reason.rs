@@ -28,7 +28,7 @@ impl fmt::Display for Reason {
 
 /// One line of about `max` bytes at most, which cannot steer a terminal or forge a log line.
 pub fn printable(text: &str, max: usize) -> String {
-    let mut line = String::new();
+    let mut line = String::with_capacity(text.len().min(max.saturating_add(8)));
     for character in text.trim_end().chars() {
         if line.len() >= max {
             line.push('…');

@@ -228,8 +228,9 @@ impl Child<'_> {
 
     async fn apply(&mut self, decided: &Decided, text: &str, live: Option<&Live>) -> Result<(), Finding> {
         let (pass, recall) = (self.pass, &self.pass.planner.recall);
-        let decision = fingerprint((text, &self.wanted.on_remove, &pass.owner.uid, pass.parent.is_terminating()));
-        if self.stored.is_some() && live.is_some_and(|live| recall.is_as_created(&live.object, decision)) {
+        let inputs = fingerprint((text, &self.wanted.on_remove, &pass.owner.uid, pass.parent.is_terminating()));
+        let decision = |entry: &Entry| fingerprint((inputs, entry.detached));
+        if live.is_some_and(|live| !live.is_adopting && recall.is_in_order(&live.object, decision(&self.entry))) {
             return Ok(());
         }
         let mut manifest = self.manifest(decided, text)?;
@@ -240,14 +241,17 @@ impl Child<'_> {
         self.attach(is_detached, live).await?;
         let object = intent::mark(manifest, &pass.owner, is_detached);
         let Some(Live { object: live, is_adopting }) = live else {
-            recall.will_create(&self.wanted.target, decision);
+            recall.will_create(&self.wanted.target, decision(&self.entry));
             pass.push(&mut self.verdict, Action::Create, None, Op::Apply { object, managed_fields: None });
             return Ok(());
         };
         let managed_fields = managers::before_apply(live, &pass.controller.name, *is_adopting);
         let action = match drift::check(&object, live, &names::applier(&pass.controller.name)) {
             _ if *is_adopting => Action::Adopt,
-            Drift::None if managed_fields.is_none() => return Ok(()),
+            Drift::None if managed_fields.is_none() => {
+                recall.found_in_order(live, decision(&self.entry));
+                return Ok(());
+            }
             Drift::Edited => Action::Repair,
             _ => Action::Update,
         };

@@ -35,4 +35,5 @@ pub use authority::Authority;
 pub use intent::{fold_string_data, without_marks};
 pub use pass::Planner;
 pub use plan::{Action, Finding, Op, Plan, Seen, Verdict, Write};
+pub use recall::Recall;
 pub use world::{CallReport, Found, Traits, World};

@@ -49,13 +49,11 @@ pub enum Progress {
 
 impl Planner {
     pub fn new(world: Arc<dyn World>, lineup: Arc<Lineup>) -> Arc<Self> {
-        Arc::new(Self {
-            world,
-            lineup,
-            redactor: Redactor::default(),
-            recall: Recall::default(),
-            timeouts: Mutex::default(),
-        })
+        Self::recalling(world, lineup, Recall::default())
+    }
+
+    pub fn recalling(world: Arc<dyn World>, lineup: Arc<Lineup>, recall: Recall) -> Arc<Self> {
+        Arc::new(Self { world, lineup, redactor: Redactor::default(), recall, timeouts: Mutex::default() })
     }
 
     /// `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.

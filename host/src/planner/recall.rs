@@ -1,17 +1,22 @@
-//! What one round of a reconcile leaves for the next, so that it does not work the same thing out again.
+//! What one round leaves for the next, so that it does not work the same thing out again.
 
 use super::wanted::Wanted;
-use crate::model::{Object, ObjectRef};
+use crate::model::{Object, ObjectRef, fingerprint};
 use crate::plugins::Plugin;
 use crate::sandbox::wit;
 use parking_lot::Mutex;
-use std::{collections::HashMap, sync::Arc};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Recall {
     rendering: Mutex<Option<Arc<Rendering>>>,
-    /// By child: a hash of the decision to create it, and the version that it was created at.
-    creations: Mutex<HashMap<ObjectRef, (u64, Option<u64>)>>,
+    /// By child, a hash of the decision to create it.
+    creations: Mutex<HashMap<ObjectRef, u64>>,
+    /// Hashes of a decision and a version of its child, where applying the one would not change the other.
+    in_order: Mutex<BTreeSet<u64>>,
+    /// The same from the last reconcile, sorted.
+    earlier_in_order: Box<[u64]>,
 }
 
 /// A controller's answer about a parent.
@@ -24,6 +29,15 @@ pub struct Rendering {
 }
 
 impl Recall {
+    /// Starts from what [`Self::take_in_order`] gave at the end of the last reconcile.
+    pub fn new(earlier_in_order: Box<[u64]>) -> Self {
+        Self { earlier_in_order, ..Self::default() }
+    }
+
+    pub fn take_in_order(&self) -> Box<[u64]> {
+        std::mem::take(&mut *self.in_order.lock()).into_iter().collect()
+    }
+
     /// For an answer that follows from the parent alone.
     pub(super) fn keep(&self, rendering: &Arc<Rendering>) {
         *self.rendering.lock() = Some(rendering.clone());
@@ -37,18 +51,62 @@ impl Recall {
     }
 
     pub(super) fn will_create(&self, child: &ObjectRef, decision: u64) {
-        self.creations.lock().insert(child.clone(), (decision, None));
+        self.creations.lock().insert(child.clone(), decision);
     }
 
     /// Takes the API server's answer to a create.
     pub fn created(&self, child: &Object) {
-        if let Some((_, version)) = self.creations.lock().get_mut(&child.reference) {
-            *version = Some(child.packed.version).filter(|version| *version != 0);
+        let decision = self.creations.lock().remove(&child.reference);
+        decision.inspect(|decision| self.found_in_order(child, *decision));
+    }
+
+    pub(super) fn found_in_order(&self, child: &Object, decision: u64) {
+        self.in_order.lock().extend(pair(child, decision));
+    }
+
+    /// Whether this version of a child is known not to have drifted from this decision.
+    pub(super) fn is_in_order(&self, child: &Object, decision: u64) -> bool {
+        let Some(pair) = pair(child, decision) else { return false };
+        let mut in_order = self.in_order.lock();
+        in_order.extend(self.earlier_in_order.binary_search(&pair).map(|_| pair));
+        in_order.contains(&pair)
+    }
+}
+
+/// None for an object without a version, such as one from a file.
+fn pair(child: &Object, decision: u64) -> Option<u64> {
+    (child.packed.version != 0).then(|| fingerprint((decision, &child.meta.uid, child.packed.version)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn child(uid: &str, version: &str) -> Arc<Object> {
+        let metadata = json!({"name": "c", "uid": uid, "resourceVersion": version});
+        Object::from_value(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).unwrap()
+    }
+
+    #[test]
+    fn a_child_stays_in_order_only_at_the_same_version_under_the_same_decision() {
+        let first = Recall::default();
+        first.will_create(&child("a", "5").reference, 1);
+        first.created(&child("a", "5"));
+        first.found_in_order(&child("from-a-file", ""), 1);
+        let next = Recall::new(first.take_in_order());
+        assert!(next.is_in_order(&child("a", "5"), 1));
+        for (uid, version, decision) in [("a", "5", 2), ("a", "6", 1), ("b", "5", 1), ("from-a-file", "", 1)] {
+            assert!(!next.is_in_order(&child(uid, version), decision), "{uid} {version} {decision}");
         }
     }
 
-    /// Whether a child is just as this same decision created it, so that it cannot have drifted.
-    pub(super) fn is_as_created(&self, child: &Object, decision: u64) -> bool {
-        self.creations.lock().get(&child.reference) == Some(&(decision, Some(child.packed.version)))
+    #[test]
+    fn what_a_reconcile_does_not_ask_about_is_forgotten() {
+        let first = Recall::default();
+        ["a", "b"].into_iter().for_each(|uid| first.found_in_order(&child(uid, "5"), 1));
+        let next = Recall::new(first.take_in_order());
+        next.is_in_order(&child("a", "5"), 1);
+        assert_eq!(next.take_in_order().len(), 1);
     }
 }
