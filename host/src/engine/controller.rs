@@ -13,11 +13,15 @@ use tokio_util::task::AbortOnDropHandle;
 /// Reconciles at once, not counting those that have stepped aside for a slow plugin.
 /// The API server and etcd spend less on each write when they have many, and each costs the host a connection.
 const WORKERS: usize = 48;
+/// How many of them plan at once. With more than a plugin has calls, the rest would step aside whenever it waits for a
+/// read, and the whole backlog would leave the queue.
+const PLANNERS: usize = crate::sandbox::INSTANCES_PER_PLUGIN;
 
 pub struct Controller {
     pub host: Arc<Host>,
     pub name: String,
     pub queue: Arc<Queue>,
+    pub planners: Arc<Semaphore>,
     watches: Vec<Arc<Watch>>,
     memories: Mutex<HashMap<Key, Memory>>,
     first_reconcile: SetOnce<()>,
@@ -59,6 +63,7 @@ impl Controller {
             host: host.clone(),
             name: name.into(),
             queue,
+            planners: Arc::new(Semaphore::new(PLANNERS)),
             watches,
             memories: Mutex::default(),
             first_reconcile: SetOnce::new(),

@@ -58,7 +58,7 @@ impl<'a> Reconcile<'a> {
         self.memory.setbacks.expire(Instant::now());
         let (plan, parent) = (self.settle().await, self.parent());
         let trials = Trials { controller: &self.controller.name, lineup: &self.lineup, world: &self.world };
-        trials.run(self.key, parent.as_ref().zip(plan.as_ref())).await;
+        self.world.planning(&self.controller.planners, trials.run(self.key, parent.as_ref().zip(plan.as_ref()))).await;
 
         let needs_retry = plan.as_ref().is_some_and(|plan| plan.findings.iter().any(|finding| finding.retry));
         let finalizer = || names::finalizer(&self.controller.name);
@@ -88,7 +88,8 @@ impl<'a> Reconcile<'a> {
                 .parent
                 .take_if(|earlier| !Arc::ptr_eq(earlier, &parent.packed))
                 .map(|earlier| earlier.unpack());
-            let mut plan = self.planner.plan(&self.controller.name, &parent, earlier.as_deref()).await;
+            let plan = self.planner.plan(&self.controller.name, &parent, earlier.as_deref());
+            let mut plan = self.world.planning(&self.controller.planners, plan).await;
             // A standby plans too, which keeps its caches warm.
             if self.world.is_preview() {
                 return None;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct LiveWorld {
     host: Arc<Host>,
@@ -23,6 +23,7 @@ pub struct LiveWorld {
     /// Settled at the start, so that a plan made with seeded randomness is never carried out.
     is_standby: bool,
     worker: Mutex<Option<OwnedSemaphorePermit>>,
+    planner: Mutex<Option<OwnedSemaphorePermit>>,
     /// The marked objects that the last reconcile saw, and that this one has, each as a hash of its UID and owner.
     earlier_marks: Box<[u64]>,
     marks: Mutex<BTreeSet<u64>>,
@@ -45,7 +46,17 @@ impl LiveWorld {
             marks: Mutex::default(),
             is_standby: !host.writer.may_write(),
             worker,
+            planner: Mutex::default(),
         })
+    }
+
+    /// Runs what calls plugins, once one of `planners` is free.
+    pub async fn planning<T>(&self, planners: &Arc<Semaphore>, work: impl Future<Output = T>) -> T {
+        let permit = planners.clone().acquire_owned().await.ok();
+        *self.planner.lock() = permit;
+        let result = work.await;
+        self.planner.lock().take();
+        result
     }
 
     /// False if reads were direct already.
@@ -159,6 +170,7 @@ impl World for LiveWorld {
 
     fn step_aside(&self) {
         self.worker.lock().take();
+        self.planner.lock().take();
     }
 
     fn report(&self, call: CallReport<'_>) {

@@ -17,7 +17,7 @@ use wasmtime::{Engine, PoolingAllocationConfig, Store};
 /// Calls under way at once. Each reserves 4 GiB of address space, which spares it bounds checks.
 const INSTANCES: u32 = 128;
 /// No plugin may take so many that others have to wait.
-const INSTANCES_PER_PLUGIN: usize = 16;
+pub const INSTANCES_PER_PLUGIN: usize = 16;
 
 pub struct Sandbox {
     linker: Linker<State>,

@@ -12,7 +12,7 @@ mod imports;
 mod wasi;
 
 pub use compile::{cache_dir, compile_stdin};
-pub use component::{Roles, Sandbox};
+pub use component::{INSTANCES_PER_PLUGIN, Roles, Sandbox};
 
 use crate::model::{limits, printable};
 use async_trait::async_trait;

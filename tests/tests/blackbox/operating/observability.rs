@@ -17,6 +17,25 @@ fn a_host_is_healthy_at_once_and_ready_when_it_has_listed_its_parents() {
 }
 
 #[test]
+fn the_backlog_stays_in_the_queue_while_plugins_wait_for_a_read() {
+    const WORKERS: usize = 48;
+    let ns = Cluster::shared().namespace();
+    let from_secret = json!({"resourcesFrom": [{"secretName": "manifests"}]});
+    for index in 0..WORKERS + 5 {
+        ns.apply(object("trimtab.dev/v1alpha1", "Bundle", &format!("app-{index}")).with("/spec", from_secret.clone()));
+    }
+    let (mut host, address) = listening(Host::new(&ns));
+    let proxy = Proxy::before(&mut host);
+    proxy.hold("GET", "/secrets");
+    host.spawn();
+    proxy.wait_held();
+    let depth = r#"trimtab_queue_depth{plugin="bundle",kind="Bundle"}"#;
+    wait_metric(&address, depth, |value| value == 5.0);
+    proxy.release();
+    wait_metric(&address, depth, |value| value == 0.0);
+}
+
+#[test]
 fn metrics_and_json_logs_tell_what_the_host_did() {
     let ns = Cluster::shared().namespace();
     let (host, address) = listening(Host::new(&ns).with_plugin("brittle"));
