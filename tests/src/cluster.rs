@@ -42,7 +42,8 @@ pub struct Cluster {
     pub kubeconfig: PathBuf,
     server: ApiServer,
     server_process: Mutex<Option<Process>>,
-    other_processes: Vec<Process>,
+    manager_process: Mutex<Option<Process>>,
+    _etcd: Process,
     node: Option<tokio::task::JoinHandle<()>>,
     audit: Mutex<AuditLog>,
     names_given: AtomicUsize,
@@ -75,7 +76,8 @@ impl Cluster {
             audit: Mutex::new(AuditLog::new(workspace.folder.join("audit.log"))),
             server,
             server_process: Mutex::new(Some(server_process)),
-            other_processes: vec![etcd],
+            manager_process: Mutex::default(),
+            _etcd: etcd,
             node: None,
             names_given: AtomicUsize::new(0),
             workspace,
@@ -179,6 +181,13 @@ impl Cluster {
 
     fn start_controllers(&mut self) {
         self.create(&json!({"kind": "Node", "metadata": {"name": "stand-in"}}));
+        self.restart_controller_manager();
+        self.node = Some(crate::RUNTIME.spawn(node::run(self.api.clone())));
+    }
+
+    /// Kills the controller manager if it runs, and starts it again.
+    pub fn restart_controller_manager(&self) {
+        self.manager_process.lock().unwrap().take();
         let mut command = Command::new("kube-controller-manager");
         command.arg("--kubeconfig").arg(&self.kubeconfig).args([
             "--secure-port=0",
@@ -195,8 +204,7 @@ impl Cluster {
             let account = "/api/v1/namespaces/default/serviceaccounts/default";
             self.api.send("GET", account, &Value::Null).map_err(|refusal| refusal.message)
         });
-        self.other_processes.push(manager);
-        self.node = Some(crate::RUNTIME.spawn(node::run(self.api.clone())));
+        *self.manager_process.lock().unwrap() = Some(manager);
     }
 }
 

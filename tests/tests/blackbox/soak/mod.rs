@@ -24,6 +24,8 @@ fn whatever_happens_the_cluster_converges_nothing_foreign_is_touched_and_nothing
         // One more edit, so that the hosts are at work when the server dies.
         let runs = in_parallel(runs, Run::before_outage);
         cluster.restart_api_server();
+        // One that lives through outages may take minutes to see Deployments again, or never end a foreground deletion.
+        cluster.restart_controller_manager();
         let passed = in_parallel(runs, |run| run.after_steps(STEPS_EACH_SIDE).check());
         failed.extend(batch.iter().copied().filter(|seed| !passed.contains(seed)));
         eprintln!("seeds {batch:?}: {} passed", passed.len());
