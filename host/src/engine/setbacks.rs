@@ -2,10 +2,9 @@
 
 use super::queue::backoff;
 use crate::cluster::ApiError;
-use crate::model::{Object, ObjectRef, secrets::Redactor};
+use crate::model::{self, Object, ObjectRef, secrets::Redactor};
 use crate::planner::{Action, Finding, Op, Write};
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 /// The same write this many times, each within `CALM` of the last, is a fight.
@@ -126,19 +125,13 @@ fn key(write: &Write) -> (ObjectRef, bool) {
 }
 
 fn fingerprint(write: &Write) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (&write.account, write.before.is_some(), std::mem::discriminant(&write.op)).hash(&mut hasher);
-    match &write.op {
+    let (version, body) = match &write.op {
         // A status carries the time, so no two would be the same.
-        _ if write.action == Action::Status => {
-            write.before.as_ref().map(|before| before.packed.version).hash(&mut hasher)
-        }
-        Op::Apply { object: body, .. } | Op::Patch(body) | Op::Recreate { replacement: body, .. } => {
-            body.hash(&mut hasher)
-        }
-        Op::Delete(_) | Op::Evict => {}
-    }
-    hasher.finish()
+        _ if write.action == Action::Status => (write.before.as_ref().map(|before| before.packed.version), None),
+        Op::Apply { object: body, .. } | Op::Patch(body) | Op::Recreate { replacement: body, .. } => (None, Some(body)),
+        Op::Delete(_) | Op::Evict => (None, None),
+    };
+    model::fingerprint((&write.account, write.before.is_some(), std::mem::discriminant(&write.op), version, body))
 }
 
 fn rival(object: Option<&Object>) -> String {

@@ -2,13 +2,13 @@
 
 use super::Host;
 use crate::cluster::{Reader, Wake};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError, fingerprint, names};
+use crate::model::{Carried, Kind, Object, ObjectRef, Query, ReadError, fingerprint, names};
 use crate::planner::{CallReport, Found, Traits, World};
 use crate::plugins::Grants;
 use crate::sandbox::wit;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -25,8 +25,7 @@ pub struct LiveWorld {
     worker: Mutex<Option<OwnedSemaphorePermit>>,
     planner: Mutex<Option<OwnedSemaphorePermit>>,
     /// The marked objects that the last reconcile saw, and that this one has, each as a hash of its UID and owner.
-    earlier_marks: Box<[u64]>,
-    marks: Mutex<BTreeSet<u64>>,
+    marks: Carried,
 }
 
 impl LiveWorld {
@@ -42,8 +41,7 @@ impl LiveWorld {
             reader,
             answers: Mutex::default(),
             is_direct: false.into(),
-            earlier_marks,
-            marks: Mutex::default(),
+            marks: Carried::new(earlier_marks),
             is_standby: !host.writer.may_write(),
             worker,
             planner: Mutex::default(),
@@ -86,11 +84,13 @@ impl LiveWorld {
     }
 
     fn note_mark(&self, object: Option<&Object>) {
-        self.marks.lock().extend(object.and_then(|object| Some(mark(object, object.annotation(names::OWNER)?))));
+        object
+            .and_then(|object| Some(mark(object, object.annotation(names::OWNER)?)))
+            .inspect(|mark| self.marks.add(*mark));
     }
 
     pub fn take_marks(&self) -> Box<[u64]> {
-        std::mem::take(&mut *self.marks.lock()).into_iter().collect()
+        self.marks.take()
     }
 
     pub async fn refresh(&self, target: &ObjectRef, account: Option<&str>) -> Found {
@@ -159,9 +159,7 @@ impl World for LiveWorld {
     }
 
     fn has_seen_marked(&self, live: &Object, owner: &str) -> bool {
-        let earlier = self.earlier_marks.binary_search(&mark(live, owner)).ok().map(|index| self.earlier_marks[index]);
-        self.marks.lock().extend(earlier);
-        earlier.is_some()
+        self.marks.renew(mark(live, owner))
     }
 
     fn is_cluster_wide(&self) -> bool {

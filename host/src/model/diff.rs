@@ -4,7 +4,7 @@ use super::secrets::{Masks, Redactor};
 use super::{Object, names, printable};
 use serde::Serialize;
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// An object before and after a write, without Secret values and bookkeeping. Null stands for no object.
 pub struct Diff {
@@ -35,8 +35,9 @@ impl Diff {
 
     /// Builds trees of only those top-level fields whose text differs.
     pub fn between(before: &Object, after: &Object, redactor: &Redactor) -> Self {
+        let [old, new] = [before, after].map(|object| BTreeMap::from_iter(object.fields()));
         // Masking goes by the kind.
-        let is_needed = |key: &str| key == "kind" || before.field_text(key) != after.field_text(key);
+        let is_needed = |key: &str| key == "kind" || old.get(key) != new.get(key);
         let [before, after] = [before, after].map(|object| {
             let needed = object.fields().filter(|(key, _)| is_needed(key));
             needed.map(|(key, text)| (key, serde_json::from_str::<Value>(text).unwrap_or_default())).collect()

@@ -1,5 +1,6 @@
 //! What every other module shares: objects, references, the stored formats and the limits. No I/O.
 
+mod carried;
 pub mod diff;
 pub mod inventory;
 pub mod limits;
@@ -13,6 +14,7 @@ mod reference;
 pub mod secrets;
 pub mod selector;
 
+pub use carried::Carried;
 pub use object::{Manager, Object, Packed};
 pub use parts::Parts;
 pub use query::{FieldMatch, Query, ReadError};

@@ -123,11 +123,8 @@ impl Object {
 
     /// One top-level field.
     pub fn field<T: for<'a> Deserialize<'a> + Default>(&self, name: &str) -> T {
-        self.field_text(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-    }
-
-    pub fn field_text(&self, name: &str) -> Option<&str> {
-        self.fields().find_map(|(key, text)| (key == name).then_some(text))
+        let found = self.fields().find(|(key, _)| *key == name);
+        found.and_then(|(_, text)| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
     /// The key of each top-level field as it is spelt in JSON, and the text of its value.

@@ -1,11 +1,11 @@
 //! What one round leaves for the next, so that it does not work the same thing out again.
 
 use super::wanted::Wanted;
-use crate::model::{Object, ObjectRef, fingerprint};
+use crate::model::{Carried, Object, ObjectRef, fingerprint};
 use crate::plugins::Plugin;
 use crate::sandbox::wit;
 use parking_lot::Mutex;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -14,9 +14,7 @@ pub struct Recall {
     /// By child, a hash of the decision to create it.
     creations: Mutex<HashMap<ObjectRef, u64>>,
     /// Hashes of a decision and a version of its child, where applying the one would not change the other.
-    in_order: Mutex<BTreeSet<u64>>,
-    /// The same from the last reconcile, sorted.
-    earlier_in_order: Box<[u64]>,
+    in_order: Carried,
 }
 
 /// A controller's answer about a parent.
@@ -31,11 +29,11 @@ pub struct Rendering {
 impl Recall {
     /// Starts from what [`Self::take_in_order`] gave at the end of the last reconcile.
     pub fn new(earlier_in_order: Box<[u64]>) -> Self {
-        Self { earlier_in_order, ..Self::default() }
+        Self { in_order: Carried::new(earlier_in_order), ..Self::default() }
     }
 
     pub fn take_in_order(&self) -> Box<[u64]> {
-        std::mem::take(&mut *self.in_order.lock()).into_iter().collect()
+        self.in_order.take()
     }
 
     /// For an answer that follows from the parent alone.
@@ -61,15 +59,12 @@ impl Recall {
     }
 
     pub(super) fn found_in_order(&self, child: &Object, decision: u64) {
-        self.in_order.lock().extend(pair(child, decision));
+        pair(child, decision).inspect(|pair| self.in_order.add(*pair));
     }
 
     /// Whether this version of a child is known not to have drifted from this decision.
     pub(super) fn is_in_order(&self, child: &Object, decision: u64) -> bool {
-        let Some(pair) = pair(child, decision) else { return false };
-        let mut in_order = self.in_order.lock();
-        in_order.extend(self.earlier_in_order.binary_search(&pair).map(|_| pair));
-        in_order.contains(&pair)
+        pair(child, decision).is_some_and(|pair| self.in_order.has(pair) || self.in_order.renew(pair))
     }
 }
 
