@@ -136,6 +136,8 @@ impl Child<'_> {
             (Decision::Wait(reason), _) => self.verdict.finding = Some(pass.waiting(reason)),
             (Decision::Refuse(reason), _) => self.verdict.finding = Some(pass.refusal(reason)),
         }
+        self.verdict.is_accepted = matches!(decided.decision, Decision::Apply(_) | Decision::Keep)
+            || (self.wanted.create_only && live.is_some());
         self.entry.memo = decided.memo;
         Ok(())
     }

@@ -258,6 +258,8 @@ impl Pass {
                 progress = Progress::Failed;
             } else if !verdict.writes.is_empty() {
                 progress = progress.min(Progress::Pending);
+            } else if !verdict.is_accepted {
+                progress = Progress::Failed;
             }
             if let Some(wave) = unready_wave.filter(|wave| *wave < child.wave && is_held_back) {
                 plan.later.append(&mut verdict.writes);

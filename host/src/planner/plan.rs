@@ -76,6 +76,8 @@ pub struct Verdict {
     /// None once the child is ready, or gone.
     pub finding: Option<Finding>,
     pub seen: Option<Seen>,
+    /// Its policy said to apply or keep it. With no write left, it is then known to be applied.
+    pub(super) is_accepted: bool,
     pub(super) writes: Vec<Write>,
     pub(super) recheck_after: Option<Duration>,
 }
@@ -90,6 +92,7 @@ impl Verdict {
             reason: None,
             finding: None,
             seen: None,
+            is_accepted: false,
             writes: Vec::new(),
             recheck_after: None,
         }

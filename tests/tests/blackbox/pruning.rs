@@ -80,3 +80,13 @@ fn a_plain_bundle_needs_no_finalizer_and_its_children_go_with_it_even_without_a_
     ns.delete("bundle/app");
     ns.wait_gone("configmap/settings");
 }
+
+#[test]
+fn a_misspelt_kind_does_not_delete_the_running_deployment() {
+    let (ns, host) = start();
+    ns.deploy(bundle("app", deployment("web", 1)));
+    let mark = host.mark();
+    ns.apply(bundle("app", deployment("web", 1).with("/kind", "Deploymnet")));
+    ns.wait_condition("bundle/app", "Ready", "False", "KindNotInstalled");
+    assert_eq!(host.writes_to("deployments", mark), [""; 0]);
+}
