@@ -89,6 +89,7 @@ impl Child<'_> {
         if creates && (self.stored.is_some() || self.wanted.adopt) {
             match pass.world().confirm(target, pass.authority.account()).await? {
                 Some(found) => self.decide(desired, Some(found)).await?,
+                None if self.wanted.is_chunk => return Err(Finding::stalled("SourceMissing", "it does not exist")),
                 None if self.stored.is_some() => self.confirm_parent().await?,
                 None => {}
             }

@@ -288,7 +288,7 @@ impl Pass {
 
         let may_be_empty =
             self.controller.manifest.allow_empty || self.parent.annotation(names::ALLOW_EMPTY) == Some("true");
-        if wanted.is_empty() && !unwanted.is_empty() && !may_be_empty {
+        if wanted.iter().all(|child| child.is_chunk) && !unwanted.is_empty() && !may_be_empty {
             let (name, count, annotation) = (&self.controller.name, unwanted.len(), names::ALLOW_EMPTY);
             let message = format!(
                 "plugin {name} wants no children, which would prune all {count}; to allow that, annotate this object {annotation}=true"

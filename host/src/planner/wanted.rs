@@ -14,6 +14,8 @@ pub struct Wanted {
     /// False while the kind is unknown, so that the namespace in `target` is a guess.
     pub is_located: bool,
     pub wave: i32,
+    /// The parent's manifests are read from it, so the host cannot make it again.
+    pub is_chunk: bool,
     pub adopt: bool,
     pub create_only: bool,
     pub refuse_recreate: bool,
@@ -98,6 +100,7 @@ impl Pass {
             json,
             is_located: located.is_ok(),
             wave,
+            is_chunk: annotations[names::CHUNK_OF] == *self.parent.reference.name,
             adopt: annotations[names::ADOPT] == "true",
             create_only: annotations[names::CREATE_ONLY] == "true",
             refuse_recreate: annotations[names::RECREATE] == "refuse",

@@ -78,3 +78,30 @@ fn six_megabytes_arrive_in_chunks_of_which_a_missing_one_prunes_nothing_and_supe
     ns.delete("bundle/monitoring");
     chunks_of(&fourth).iter().for_each(|chunk| ns.wait_gone(&format!("secret/{chunk}")));
 }
+
+#[test]
+fn a_chunk_that_is_deleted_together_with_a_child_is_not_made_again_and_nothing_is_pruned() {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    let manifests = [secret("login", "correct horse"), deployment("web", 1), config_map("board", &"x".repeat(210_000))];
+    let input = manifests.map(|manifest| manifest.to_string()).join("\n");
+    let file = trimtab_with_input(&["bundle", "app", "-f", "-"], input).objects();
+    let chunk = format!("secret/{}", chunks_of(&file)[0]);
+    ns.deploy(file.clone());
+
+    // The host hears of the child first, and plans from a chunk that is gone.
+    let mark = host.mark();
+    proxy.hold("GET", "/secrets/login");
+    ns.delete("secret/login");
+    proxy.wait_held();
+    ns.delete(&chunk);
+    proxy.release();
+    ns.wait_condition("bundle/app", "Stalled", "True", "SourceMissing");
+    assert_eq!(host.writes_to("deployments", mark), [""; 0]);
+    assert_eq!(ns.find(&chunk), None);
+
+    ns.deploy(file);
+    ns.get("secret/login");
+}
