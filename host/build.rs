@@ -1,7 +1,7 @@
 fn main() {
     // `include_dir!` does not notice a new file by itself.
     for folder in
-        ["bundled", "../wit", "../plugins/sdk/src", "../plugins/sdk-python/trimtab", "../plugins/sdk-js/trimtab"]
+        ["bundled", "../wit", "../plugins/sdk/rust/src", "../plugins/sdk/python/trimtab", "../plugins/sdk/js/trimtab"]
     {
         println!("cargo::rerun-if-changed={folder}");
     }

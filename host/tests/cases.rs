@@ -29,7 +29,7 @@ fn documented_case() -> String {
 fn every_standard_plugin_has_cases_and_passes_them() {
     for file in fs::read_dir(in_repository("host/bundled")).unwrap() {
         let plugin = file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
-        let (passed, said) = test(&plugin, &in_repository(&format!("plugins/{plugin}/cases")), &[]);
+        let (passed, said) = test(&plugin, &in_repository(&format!("plugins/standard/{plugin}/cases")), &[]);
         assert!(passed, "{plugin}: {said}");
     }
 }

@@ -8,9 +8,9 @@ use std::{fs, path::Path};
 pub const SDK_FOLDER: &str = "trimtab";
 
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../wit");
-static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/src");
-static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk-python/trimtab");
-static JS_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk-js/trimtab");
+static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/rust/src");
+static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/python/trimtab");
+static JS_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/js/trimtab");
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
@@ -28,12 +28,13 @@ impl Language {
 
     pub fn write_sdk(self, plugin: &Path) -> Result<()> {
         let root = plugin.join(SDK_FOLDER);
+        // A Rust plugin's Cargo.toml names this folder, so it stays where it is.
+        let root = if self == Self::Rust { root.join("plugins/sdk") } else { root };
         write_all(&WIT, &root.join("wit"))?;
         match self {
-            // Laid out as in the repository, because the crate finds the WIT by a relative path.
             Self::Rust => {
-                write(&root.join("plugins/sdk/Cargo.toml"), include_str!("../../../../plugins/sdk/Cargo.toml"))?;
-                write_all(&RUST_SDK, &root.join("plugins/sdk/src"))
+                write(&root.join("Cargo.toml"), include_str!("../../../../plugins/sdk/rust/Cargo.toml"))?;
+                write_all(&RUST_SDK, &root.join("src"))
             }
             Self::Python => write_all(&PYTHON_SDK, &root),
             Self::Js => write_all(&JS_SDK, &root),

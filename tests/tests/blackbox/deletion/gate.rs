@@ -7,13 +7,13 @@ const FINALIZER: &str = "trimtab.dev/cluster-gate";
 const THREE: &str = "3 Desire(s) still exist: 2 for controller A, 1 for controller unknown";
 
 fn sample(name: &str) -> Value {
-    yaml(&plugins_file(&format!("gate/samples/{name}.yaml")))
+    yaml(&plugins_file(&format!("standard/gate/samples/{name}.yaml")))
 }
 
 /// A host, not yet started, with these settings as `cluster-gate`.
 fn host_with(settings: Value) -> (Namespace, Host) {
     let ns = Cluster::shared().namespace();
-    ns.apply(plugins_file("gate/sample-crds.yaml"));
+    ns.apply(plugins_file("standard/gate/sample-crds.yaml"));
     ns.list("desires");
     ns.list("clusters");
     let host = Host::new(&ns);

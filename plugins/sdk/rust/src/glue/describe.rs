@@ -3,7 +3,7 @@
 #[allow(missing_docs)]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit/0.1.0",
+        path: "wit/0.1.0",
         inline: "package trimtab:sdk; world describe { export trimtab:plugin/describe@0.1.0; }",
         world: "trimtab:sdk/describe",
         with: { "trimtab:plugin/types@0.1.0": crate::glue::wit, "trimtab:plugin/describe@0.1.0": generate },

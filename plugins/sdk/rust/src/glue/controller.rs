@@ -3,7 +3,7 @@
 #[allow(missing_docs)]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit/0.1.0",
+        path: "wit/0.1.0",
         inline: "package trimtab:sdk; world controller { export trimtab:plugin/controller@0.1.0; }",
         world: "trimtab:sdk/controller",
         with: { "trimtab:plugin/types@0.1.0": crate::glue::wit, "trimtab:plugin/controller@0.1.0": generate },

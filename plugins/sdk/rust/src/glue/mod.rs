@@ -11,7 +11,7 @@ pub mod policy;
 
 mod imports {
     wit_bindgen::generate!({
-        path: "../../wit/0.1.0",
+        path: "wit/0.1.0",
         inline: "package trimtab:sdk; world imports {
             import trimtab:plugin/context@0.1.0;
             import trimtab:plugin/http@0.1.0;
