@@ -16,7 +16,7 @@ pub struct Refusal {
 /// Where objects of one kind are served.
 #[derive(Clone)]
 pub(crate) struct Resource {
-    api_version: String,
+    pub api_version: String,
     pub kind: String,
     plural: String,
     /// The kind in lower case, the plural and the short names.

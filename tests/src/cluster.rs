@@ -1,6 +1,7 @@
 //! The local control plane.
 
 use crate::audit::{self, AuditLog};
+use crate::etcd::{Etcd, Snapshot};
 use crate::process::{Process, Workspace, free_port};
 use crate::{Api, Mark, Namespace, Request, Value, eventually, json, node, trimtab};
 use base64::prelude::*;
@@ -43,8 +44,8 @@ pub struct Cluster {
     server: ApiServer,
     server_process: Mutex<Option<Process>>,
     manager_process: Mutex<Option<Process>>,
-    _etcd: Process,
-    node: Option<tokio::task::JoinHandle<()>>,
+    etcd: Mutex<Etcd>,
+    node: Mutex<Option<tokio::task::JoinHandle<()>>>,
     audit: Mutex<AuditLog>,
     names_given: AtomicUsize,
     pub(crate) workspace: Workspace,
@@ -60,8 +61,8 @@ impl Cluster {
     /// Starts a private control plane.
     pub fn start(options: Options) -> Arc<Self> {
         let workspace = Workspace::new();
-        let server = ApiServer::prepare(&workspace.folder);
-        let mut etcd = start_etcd(&workspace, server.etcd_port);
+        let mut etcd = Etcd::start(&workspace);
+        let server = ApiServer::prepare(&workspace.folder, &etcd.url);
         let mut server_process = server.spawn(&workspace);
         let kubeconfig = server.write_kubeconfig("admin", &server.admin_token);
         eventually("the API server to listen", || {
@@ -70,15 +71,15 @@ impl Cluster {
             std::net::TcpStream::connect(("127.0.0.1", server.port)).map_err(|error| error.to_string())?;
             std::fs::metadata(server.folder.join("apiserver.key")).map_err(|error| error.to_string())
         });
-        let mut cluster = Self {
+        let cluster = Self {
             api: Api::new(&kubeconfig),
             kubeconfig,
             audit: Mutex::new(AuditLog::new(workspace.folder.join("audit.log"))),
             server,
             server_process: Mutex::new(Some(server_process)),
             manager_process: Mutex::default(),
-            _etcd: etcd,
-            node: None,
+            etcd: Mutex::new(etcd),
+            node: Mutex::default(),
             names_given: AtomicUsize::new(0),
             workspace,
         };
@@ -89,6 +90,7 @@ impl Cluster {
             cluster.install_crds();
         }
         if options.controllers {
+            cluster.create(&json!({"kind": "Node", "metadata": {"name": "stand-in"}}));
             cluster.start_controllers();
         }
         Arc::new(cluster)
@@ -146,6 +148,23 @@ impl Cluster {
         self.restart_api_server();
     }
 
+    /// Saves all that etcd holds.
+    pub fn snapshot(&self) -> Snapshot {
+        self.etcd.lock().unwrap().snapshot(self.workspace.folder.join(self.unique_name("snapshot")))
+    }
+
+    /// Stops the control plane, puts etcd back to the snapshot, and starts it again. Hosts run on, but an account made
+    /// since the snapshot is gone. With `bump`, resourceVersions go on past the old ones; without, they are used again.
+    pub fn restore(&self, snapshot: &Snapshot, bump: bool) {
+        let had_controllers = self.stop_controllers();
+        self.stop_api_server();
+        self.etcd.lock().unwrap().restore(&self.workspace, snapshot, bump);
+        self.restart_api_server();
+        if had_controllers {
+            self.start_controllers();
+        }
+    }
+
     pub(crate) fn unique_name(&self, prefix: &str) -> String {
         format!("{prefix}-{}", self.names_given.fetch_add(1, Ordering::Relaxed))
     }
@@ -179,10 +198,16 @@ impl Cluster {
         }
     }
 
-    fn start_controllers(&mut self) {
-        self.create(&json!({"kind": "Node", "metadata": {"name": "stand-in"}}));
+    /// Starts the controller manager and the stand-in for the nodes, on a control plane that has none running.
+    pub fn start_controllers(&self) {
         self.restart_controller_manager();
-        self.node = Some(crate::RUNTIME.spawn(node::run(self.api.clone())));
+        *self.node.lock().unwrap() = Some(crate::RUNTIME.spawn(node::run(self.api.clone())));
+    }
+
+    /// Stops the controller manager and the stand-in for the nodes, and returns whether they ran.
+    pub fn stop_controllers(&self) -> bool {
+        self.node.lock().unwrap().take().inspect(tokio::task::JoinHandle::abort);
+        self.manager_process.lock().unwrap().take().is_some()
     }
 
     /// Kills the controller manager if it runs, and starts it again.
@@ -210,35 +235,21 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.node.iter().for_each(tokio::task::JoinHandle::abort);
+        self.node.get_mut().into_iter().flatten().for_each(|node| node.abort());
     }
-}
-
-fn start_etcd(workspace: &Workspace, port: u16) -> Process {
-    let [clients, peers] = [port, free_port()].map(|port| format!("http://127.0.0.1:{port}"));
-    let mut command = Command::new("etcd");
-    command.arg("--data-dir").arg(workspace.folder.join("etcd")).args([
-        format!("--listen-client-urls={clients}"),
-        format!("--advertise-client-urls={clients}"),
-        format!("--listen-peer-urls={peers}"),
-        format!("--initial-advertise-peer-urls={peers}"),
-        format!("--initial-cluster=default={peers}"),
-        "--unsafe-no-fsync".into(),
-    ]);
-    workspace.spawn(&mut command, &workspace.folder.join("etcd.log"))
 }
 
 /// What stays the same when the API server restarts.
 struct ApiServer {
     folder: PathBuf,
     port: u16,
-    etcd_port: u16,
+    etcd_url: String,
     admin_token: String,
     more_flags: Mutex<Vec<&'static str>>,
 }
 
 impl ApiServer {
-    fn prepare(folder: &Path) -> Self {
+    fn prepare(folder: &Path, etcd_url: &str) -> Self {
         let admin_token = format!("{:032x}", rand::random::<u128>());
         let write = |name, text: &str| std::fs::write(folder.join(name), text).expect(name);
         write("tokens.csv", &format!("{admin_token},admin,admin,system:masters\n"));
@@ -246,13 +257,13 @@ impl ApiServer {
         write("audit-policy.yaml", audit::POLICY);
         write("audit.log", "");
         let more_flags = Mutex::default();
-        Self { folder: folder.into(), port: free_port(), etcd_port: free_port(), admin_token, more_flags }
+        Self { folder: folder.into(), port: free_port(), etcd_url: etcd_url.into(), admin_token, more_flags }
     }
 
     fn spawn(&self, workspace: &Workspace) -> Process {
         let mut command = Command::new("kube-apiserver");
         command.current_dir(&self.folder).args([
-            &format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_port),
+            &format!("--etcd-servers={}", self.etcd_url),
             &format!("--secure-port={}", self.port),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",

@@ -10,9 +10,11 @@
 
 mod api;
 mod audit;
+mod backup;
 mod cli;
 mod cluster;
 mod container;
+mod etcd;
 mod host;
 mod namespace;
 mod node;
@@ -22,12 +24,15 @@ mod proxy;
 mod quiet;
 mod registry;
 mod wait;
+mod webhook;
 
 pub use api::{Api, Refusal};
 pub use audit::{Mark, Request};
+pub use backup::{Backup, Owners, Restore};
 pub use cli::{Output, plugin_file, repository, shell, trimtab, trimtab_with_input};
 pub use cluster::{Account, Cluster, Options};
 pub use container::Container;
+pub use etcd::Snapshot;
 pub use host::Host;
 pub use namespace::Namespace;
 pub use objects::{Manifests, yaml};
@@ -36,6 +41,7 @@ pub use proxy::Proxy;
 pub use registry::Registry;
 pub use serde_json::{Value, json};
 pub use wait::eventually;
+pub use webhook::Webhook;
 
 use std::sync::LazyLock;
 

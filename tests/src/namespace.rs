@@ -256,7 +256,7 @@ fn reason_and_message(value: &Value) -> String {
     format!("{}: {}", text(&value["reason"]), text(&value["message"]))
 }
 
-fn target_of(object: &Value) -> String {
+pub(crate) fn target_of(object: &Value) -> String {
     format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"]))
 }
 

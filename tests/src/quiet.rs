@@ -4,7 +4,7 @@ use crate::objects::{Vary, bundle, config_map};
 use crate::{Host, Mark, Request};
 
 /// The name of the Bundle that serves as a barrier, and of its ConfigMap.
-const BARRIER: &str = "test-barrier";
+pub(crate) const BARRIER: &str = "test-barrier";
 
 impl Host {
     /// Lets the host finish what it is doing, and marks that moment in the audit log.

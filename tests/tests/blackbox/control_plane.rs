@@ -91,3 +91,32 @@ fn objects_accounts_and_the_audit_log_outlast_a_restart_of_the_api_server() {
     assert_eq!(ns.field("configmap/kept", "/data/key"), "1");
     assert_eq!(cluster.requests_since(mark, &account.user), ["delete configmaps/kept"; 2]);
 }
+
+#[test]
+fn webhooks_change_and_refuse_objects_in_their_namespace_until_they_are_dropped() {
+    let [ns, other] = [(); 2].map(|()| Cluster::shared().namespace());
+    let hooks = [
+        Webhook::mutating(&ns, &["configmaps"], |object| object["data"]["added"] = "1".into()),
+        Webhook::denying(&ns, &["secrets"], |object| Some(format!("not {}", object["metadata"]["name"]))),
+    ];
+    assert_eq!(ns.apply(config_map("first", "1"))["data"], json!({"key": "1", "added": "1"}));
+    assert!(ns.try_apply(secret("login", "1")).unwrap_err().message.contains(r#"not "login""#));
+    assert_eq!(other.apply([secret("login", "1"), config_map("first", "1")])["data"], json!({"key": "1"}));
+    drop(hooks);
+    assert_eq!(ns.apply([secret("login", "1"), config_map("second", "1")])["data"], json!({"key": "1"}));
+}
+
+#[test]
+fn a_restore_of_etcd_undoes_later_writes_and_reuses_their_versions_unless_it_bumps() {
+    let cluster = Cluster::start(Options { controllers: false, crds: false });
+    let ns = cluster.namespace();
+    let version = |object: Value| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
+    let saved = ns.apply(config_map("settings", "saved"));
+    let snapshot = cluster.snapshot();
+    for bump in [false, true] {
+        let undone = (0..100).map(|round| version(ns.apply(config_map("settings", &round.to_string())))).max();
+        cluster.restore(&snapshot, bump);
+        assert_eq!(ns.get("configmap/settings"), saved);
+        assert_eq!(Some(version(ns.apply(config_map("later", "1")))) > undone, bump);
+    }
+}
