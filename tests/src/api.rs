@@ -25,6 +25,18 @@ pub(crate) struct Resource {
 }
 
 impl Resource {
+    /// Where etcd has an object. The namespace of a cluster-scoped one is empty.
+    pub fn etcd_key(&self, namespace: &str, name: &str) -> String {
+        let group = self.api_version.split_once('/').map_or("", |(group, _)| group);
+        let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
+        let prefix = match self.plural.as_str() {
+            plural if is_custom => &format!("{group}/{plural}"),
+            "services" => "services/specs",
+            plural => plural,
+        };
+        format!("/registry/{prefix}/{namespace}/{name}").replace("//", "/")
+    }
+
     pub fn collection(&self, namespace: &str) -> String {
         let Self { api_version, plural, .. } = self;
         let root = if api_version == "v1" { "api" } else { "apis" };

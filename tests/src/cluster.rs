@@ -2,6 +2,7 @@
 
 use crate::audit::{self, AuditLog};
 use crate::etcd::{Etcd, Snapshot};
+use crate::namespace::text;
 use crate::process::{Process, Workspace, free_port};
 use crate::{Api, Mark, Namespace, Request, Value, eventually, json, node, trimtab};
 use base64::prelude::*;
@@ -90,7 +91,6 @@ impl Cluster {
             cluster.install_crds();
         }
         if options.controllers {
-            cluster.create(&json!({"kind": "Node", "metadata": {"name": "stand-in"}}));
             cluster.start_controllers();
         }
         Arc::new(cluster)
@@ -165,6 +165,16 @@ impl Cluster {
         }
     }
 
+    /// Puts an object straight into etcd, so that it keeps its UID, generation, status and managedFields.
+    #[track_caller]
+    pub fn implant(&self, object: &Value) {
+        let resource = self.api.resource(text(&object["kind"]), object["apiVersion"].as_str());
+        let [namespace, name] = ["namespace", "name"].map(|field| text(&object["metadata"][field]));
+        self.etcd.lock().unwrap().put(&resource.etcd_key(namespace, name), object);
+        let path = format!("{}/{name}", resource.collection(namespace));
+        self.api.send("GET", &path, &Value::Null).expect(&path);
+    }
+
     pub(crate) fn unique_name(&self, prefix: &str) -> String {
         format!("{prefix}-{}", self.names_given.fetch_add(1, Ordering::Relaxed))
     }
@@ -200,6 +210,8 @@ impl Cluster {
 
     /// Starts the controller manager and the stand-in for the nodes, on a control plane that has none running.
     pub fn start_controllers(&self) {
+        let stand_in = crate::objects::object("v1", "Node", "stand-in");
+        self.api.send("APPLY", "/api/v1/nodes/stand-in?fieldManager=test", &stand_in).expect("make the node");
         self.restart_controller_manager();
         *self.node.lock().unwrap() = Some(crate::RUNTIME.spawn(node::run(self.api.clone())));
     }

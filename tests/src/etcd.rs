@@ -59,6 +59,12 @@ impl Etcd {
         }
     }
 
+    /// Stores an object as JSON, which the API server reads for any kind.
+    pub fn put(&self, key: &str, object: &Value) {
+        let [key, value] = [key, &object.to_string()].map(|text| BASE64_STANDARD.encode(text));
+        self.call("put", json!({"key": key, "value": value})).expect("write to etcd");
+    }
+
     fn spawn(&mut self, workspace: &Workspace) {
         let mut command = Command::new("etcd");
         command.args(self.member_flags()).args([

@@ -34,13 +34,13 @@ pub use cluster::{Account, Cluster, Options};
 pub use container::Container;
 pub use etcd::Snapshot;
 pub use host::Host;
-pub use namespace::Namespace;
+pub use namespace::{Namespace, target_of};
 pub use objects::{Manifests, yaml};
 pub use process::free_port;
 pub use proxy::Proxy;
 pub use registry::Registry;
 pub use serde_json::{Value, json};
-pub use wait::eventually;
+pub use wait::{eventually, wait_for_the_next_second};
 pub use webhook::Webhook;
 
 use std::sync::LazyLock;

@@ -256,7 +256,8 @@ fn reason_and_message(value: &Value) -> String {
     format!("{}: {}", text(&value["reason"]), text(&value["message"]))
 }
 
-pub(crate) fn target_of(object: &Value) -> String {
+/// `KIND/NAME`, as the methods of [`Namespace`] take it.
+pub fn target_of(object: &Value) -> String {
     format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"]))
 }
 

@@ -34,6 +34,12 @@ impl Host {
         self.writes_since(mark).into_iter().filter(|write| write.resource == resource).collect()
     }
 
+    /// As [`Self::writes_since`], for deletes alone.
+    #[track_caller]
+    pub fn deletes_since(&self, mark: Mark) -> Vec<Request> {
+        self.writes_since(mark).into_iter().filter(|write| write.verb == "delete").collect()
+    }
+
     /// Lets the host finish, and returns its reads of single objects since the mark.
     #[track_caller]
     pub fn gets_since(&self, mark: Mark) -> Vec<Request> {

@@ -19,3 +19,10 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Result<T, String>) -
         pause = (pause * 3 / 2).min(Duration::from_millis(200));
     }
 }
+
+/// Creation times are in whole seconds, so this is what it takes for one object to be younger than another.
+pub fn wait_for_the_next_second() {
+    let now = || jiff::Timestamp::now().as_second();
+    let start = now();
+    eventually("the next second", || (now() > start).then_some(()).ok_or("the same one".into()));
+}

@@ -118,3 +118,46 @@ fn a_create_only_child_is_adopted_as_it_is_never_updated_made_again_and_pruned()
     ns.deploy(bundle("app", config_map("other", "1")));
     assert_eq!(ns.find(SETTINGS), None);
 }
+
+#[test]
+fn bundle_refuses_a_folder_that_holds_its_own_earlier_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name, object: &Value| std::fs::write(folder.path().join(name), object.to_string()).unwrap();
+    let run = |name| trimtab(&["bundle", name, "-f", folder.path().to_str().unwrap(), "--adopt"]);
+    write("login.json", &secret("login", "correct horse"));
+    let [chunk, app] = run("app").objects().try_into().unwrap();
+    for earlier in [app, chunk] {
+        write("output.json", &earlier);
+        let said = run("app").failure();
+        assert!(said.contains(earlier["metadata"]["name"].as_str().unwrap()), "{said}");
+        run("outer").success();
+    }
+}
+
+#[test]
+fn a_bundle_that_lists_itself_neither_adopts_nor_deletes_itself() {
+    let (ns, host) = start();
+    let plain = bundle("app", config_map("settings", "1"));
+    let (uid, mark) = (ns.deploy(plain.clone())["metadata"]["uid"].take(), host.mark());
+    let said = ns.deploy_stalled(bundle("app", [config_map("settings", "1"), adopting(plain.clone())]));
+    assert!(said.starts_with("InvalidChild"), "{said}");
+    host.assert_quiet_across_restart();
+
+    assert_eq!(ns.deploy(plain)["metadata"]["uid"], uid);
+    assert_eq!(ns.field("bundle/app", "/metadata/ownerReferences"), Value::Null);
+    assert_eq!(host.deletes_since(mark), [""; 0]);
+}
+
+#[test]
+fn a_bundle_never_adopts_an_ancestor() {
+    let (ns, host) = start();
+    let nest = |innermost: Vec<Value>| bundle("outer", bundle("middle", bundle("inner", innermost)));
+    let settings = config_map("settings", "1");
+    let (uid, mark) = (ns.deploy(nest(vec![settings.clone()]))["metadata"]["uid"].take(), host.mark());
+    ns.apply(nest(vec![settings.clone(), adopting(bundle("outer", []))]));
+    ns.wait_condition("bundle/inner", "Stalled", "True", "InvalidChild");
+
+    assert_eq!(ns.deploy(nest(vec![settings]))["metadata"]["uid"], uid);
+    assert_eq!(ns.field("bundle/outer", "/metadata/ownerReferences"), Value::Null);
+    assert_eq!(host.deletes_since(mark), [""; 0]);
+}

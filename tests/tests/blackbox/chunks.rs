@@ -38,13 +38,6 @@ fn assert_runs(ns: &Namespace, number: u32, version: &[Value]) {
     assert_eq!(ns.names(CHUNKS), chunks_of(version));
 }
 
-/// Creation times are in whole seconds, and they are what tells a superseded chunk from one that is about to be used.
-fn wait_for_the_next_second() {
-    let now = || jiff::Timestamp::now().as_second();
-    let start = now();
-    eventually("the next second", || (now() > start).then_some(()).ok_or("the same one".into()));
-}
-
 #[test]
 fn six_megabytes_arrive_in_chunks_of_which_a_missing_one_prunes_nothing_and_superseded_ones_go() {
     let (ns, host) = start();
@@ -104,4 +97,51 @@ fn a_chunk_that_is_deleted_together_with_a_child_is_not_made_again_and_nothing_i
 
     ns.deploy(file);
     ns.get("secret/login");
+}
+
+/// The one chunk of a Bundle that has a ConfigMap and no Secret, and that Bundle.
+fn large_board(filler: &str) -> [Value; 2] {
+    let input = config_map("board", &filler.repeat(210_000)).to_string();
+    trimtab_with_input(&["bundle", "app", "-f", "-"], input).objects().try_into().unwrap()
+}
+
+#[test]
+fn a_chunk_that_is_emptied_or_lists_nothing_prunes_nothing() {
+    let (ns, host) = start();
+    let [chunk, app] = large_board("x");
+    let target = format!("secret/{}", chunk["metadata"]["name"].as_str().unwrap());
+    ns.deploy([chunk.clone(), app]);
+    let mark = host.mark();
+    let emptied = chunk.clone().with("/data", json!({}));
+    let listing_nothing = emptied.clone().with("/stringData/manifests.json", r#"{"kind": "List", "items": []}"#);
+    for (replacement, reason) in [(emptied, "SourceMissing"), (listing_nothing, "EmptyPlan")] {
+        host.stop();
+        ns.delete(&target);
+        ns.apply(replacement);
+        host.start();
+        ns.wait_condition("bundle/app", "Stalled", "True", reason);
+    }
+    ns.delete(&target);
+    ns.apply(chunk);
+    ns.wait_ready("bundle/app");
+    assert_eq!(host.writes_to("configmaps", mark), [""; 0]);
+}
+
+#[test]
+fn chunks_are_in_no_plan_and_no_event() {
+    let (ns, host) = start();
+    ns.deploy(large_board("x"));
+    let (file, next) = (tempfile::NamedTempFile::new().unwrap(), large_board("y"));
+    std::fs::write(&file, format!("{}\n{}", next[0], next[1])).unwrap();
+    for flags in [&[][..], &["--cluster"]] {
+        let plan = ns.trimtab(&[&["plan", "-n", &ns.name, "-f", file.path().to_str().unwrap()], flags].concat());
+        let said: Vec<&str> = plan.stdout.lines().filter(|line| line.len() < 1000).collect();
+        assert!(plan.stdout.contains("ConfigMap") && !plan.stdout.contains("Secret"), "{said:?} {}", plan.stderr);
+    }
+
+    ns.deploy(next.clone());
+    host.settle();
+    assert_eq!(ns.names(CHUNKS), chunks_of(&next));
+    let events = ns.events("bundle/app");
+    assert!(events.iter().all(|event| !event.contains("Secret")), "{events:?}");
 }

@@ -156,3 +156,30 @@ fn a_plugin_file_may_be_as_large_as_the_limit_and_no_larger() {
     assert!(inspect(64 * MIB).success().contains("Deployment"));
     assert_names(&inspect(64 * MIB + 1).failure(), "64 MiB");
 }
+
+#[test]
+fn children_that_fill_the_inventory_can_all_be_renamed_even_across_a_crash() {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    let names = |prefix: &str| (0..450).map(|index| format!("{prefix}{index:0>240}")).collect::<Vec<_>>();
+    let app = |prefix| bundle("app", names(prefix).iter().map(|it| object("v1", "ConfigMap", it)).collect::<Vec<_>>());
+    ns.deploy(app("old"));
+    let mark = host.mark();
+    proxy.hold("DELETE", "/configmaps");
+    ns.apply(app("new"));
+    proxy.wait_held();
+    host.kill();
+    proxy.release();
+    host.start();
+    ns.wait_ready("bundle/app");
+
+    let mut stored = ns.names("configmaps");
+    stored.retain(|name| name.len() > 240);
+    assert!(stored == names("new"), "{} are stored", stored.len());
+    let writes = host.writes_to("configmaps", mark);
+    assert!(writes[..450].iter().all(|write| write.verb == "patch" && write.name.starts_with("new")));
+    assert!(writes[450..].iter().all(|write| write.verb == "delete" && write.name.starts_with("old")));
+    host.assert_quiet();
+}

@@ -25,6 +25,7 @@ impl Controller for Puppet {
 
 /// A Chore is applied once its `steps` are done. Each has a `verb`, a `kind` and a `name`, and may have a `namespace`.
 /// A patch is done when its target has the label `done`. A `blind` step skips reading its target.
+/// Before any step, it waits until the ConfigMap that `waitsFor` names exists.
 impl Policy for Puppet {
     fn describe(manifest: Manifest) -> Manifest {
         manifest
@@ -34,6 +35,11 @@ impl Policy for Puppet {
     }
 
     fn decide(change: Change, cx: &Context) -> Result<Decision> {
+        if let Some(signal) = change.desired["spec"]["waitsFor"].as_str()
+            && cx.get(&ObjectRef::new("v1", "ConfigMap", signal))?.is_none()
+        {
+            return Ok(Decision::wait("NoSignal", format!("the ConfigMap {signal} does not exist")));
+        }
         let mut steps = Vec::new();
         for step in change.desired.items("/spec/steps") {
             let mut target = ObjectRef::new("v1", step.kind(), step.text("/name"));

@@ -70,3 +70,19 @@ fn metrics_and_json_logs_tell_what_the_host_did() {
         assert!(["timestamp", "level", "message"].iter().all(|field| entry[field].is_string()), "{line}");
     }
 }
+
+#[test]
+fn chunks_are_not_counted_as_children() {
+    let ns = Cluster::shared().namespace();
+    let (host, address) = listening(Host::new(&ns));
+    host.start();
+    let board = config_map("board", &"x".repeat(210_000)).to_string();
+    ns.deploy(trimtab_with_input(&["bundle", "app", "-f", "-"], board).objects());
+    wait_metric(&address, r#"trimtab_writes_total{kind="ConfigMap",action="create",result="ok"}"#, |value| {
+        value == 1.0
+    });
+    let scrape = wait_http(&address, "/metrics", 200);
+    let mut counts =
+        scrape.lines().filter(|it| it.starts_with("trimtab_writes") || it.starts_with("trimtab_decisions"));
+    assert_eq!(counts.find(|line| line.contains("Secret")), None);
+}

@@ -1,6 +1,39 @@
 //! Children that a parent no longer wants.
 
+mod gate;
+mod in_use;
+mod kept;
+mod modes;
+mod order;
+
 use trimtab_tests::{objects::*, *};
+
+const APP: &str = "bundle/app";
+
+/// Waits until the parent says that the pruning of this child waits, and returns all that it says.
+#[track_caller]
+fn wait_pruning_waits(ns: &Namespace, parent: &str, kind: &str, name: &str) -> String {
+    let said = ns.wait_condition(parent, "Ready", "False", &format!("pruning of {kind} {}/{name}", ns.name));
+    assert!(said.contains("waits for"), "{said}");
+    said
+}
+
+/// The Bundle `app`, with an account that may do anything.
+fn as_admin(ns: &Namespace, resources: impl Manifests) -> Value {
+    ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
+    bundle("app", resources).with("/spec/serviceAccountName", "admin")
+}
+
+/// As `start`, with the guest in `tests/guests/puppet`.
+fn start_puppet(config: Value) -> (Namespace, Host) {
+    let ns = Cluster::shared().namespace();
+    ns.apply([crd("Puppet", "Namespaced"), crd("Chore", "Namespaced")]);
+    ns.list("puppets");
+    ns.list("chores");
+    let host = Host::new(&ns).with_plugin("puppet");
+    host.put_file("puppet.yaml", json!({"config": config}).to_string());
+    (ns, host.started())
+}
 
 #[test]
 fn a_dropped_child_is_deleted_once() {
@@ -79,14 +112,4 @@ fn a_plain_bundle_needs_no_finalizer_and_its_children_go_with_it_even_without_a_
     host.stop();
     ns.delete("bundle/app");
     ns.wait_gone("configmap/settings");
-}
-
-#[test]
-fn a_misspelt_kind_does_not_delete_the_running_deployment() {
-    let (ns, host) = start();
-    ns.deploy(bundle("app", deployment("web", 1)));
-    let mark = host.mark();
-    ns.apply(bundle("app", deployment("web", 1).with("/kind", "Deploymnet")));
-    ns.wait_condition("bundle/app", "Ready", "False", "KindNotInstalled");
-    assert_eq!(host.writes_to("deployments", mark), [""; 0]);
 }

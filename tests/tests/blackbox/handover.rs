@@ -1,0 +1,160 @@
+//! A child that moves from one parent to another.
+
+use trimtab_tests::{objects::*, *};
+
+const MOVED: &str = "configmap/moved";
+const FINALIZERS: &str = "/metadata/finalizers";
+
+fn adopting(child: Value) -> Value {
+    child.annotated("trimtab.dev/adopt", "true")
+}
+
+fn giver() -> Value {
+    bundle("giver", [service("stays"), config_map("moved", "old").with("/data/extra", "old")])
+}
+
+fn giver_without_it() -> Value {
+    bundle("giver", service("stays"))
+}
+
+fn taker() -> Value {
+    bundle("taker", adopting(config_map("moved", "new")))
+}
+
+/// Deploys the giver, runs `moving`, and expects the same object to be the taker's alone.
+fn assert_handed_over(moving: impl Fn(&Namespace, &Host)) {
+    let (ns, host) = start();
+    ns.deploy(giver());
+    let (uid, mark) = (ns.uid(MOVED), host.mark());
+    moving(&ns, &host);
+    let taker = ns.wait_ready("bundle/taker");
+    host.assert_quiet_across_restart();
+    let moved = ns.get(MOVED);
+    assert_eq!((&moved["metadata"]["uid"], &moved["data"]), (&uid, &json!({"key": "new"})));
+    let owners: Vec<&Value> =
+        moved["metadata"]["ownerReferences"].as_array().unwrap().iter().map(|it| &it["uid"]).collect();
+    assert_eq!(owners, [&taker["metadata"]["uid"]]);
+    assert!(host.writes_to("configmaps", mark).iter().all(|write| *write == "patch configmaps/moved"));
+
+    ns.delete("bundle/taker");
+    ns.wait_gone(MOVED);
+}
+
+fn ask(ns: &Namespace, host: &Host) {
+    let before = ns.get(MOVED);
+    let said = ns.deploy_stalled(taker());
+    assert!(said.starts_with("OwnedByAnother") && said.contains("giver"), "{said}");
+    host.settle();
+    assert_eq!(ns.get(MOVED), before);
+}
+
+#[test]
+fn a_child_that_another_parent_asks_for_is_handed_over_when_it_is_dropped() {
+    assert_handed_over(|ns, host| {
+        ask(ns, host);
+        ns.deploy(giver_without_it());
+        ns.wait_field("bundle/giver", FINALIZERS, Value::Null);
+    });
+}
+
+#[test]
+fn a_child_that_another_parent_asks_for_is_handed_over_when_its_parent_is_deleted() {
+    assert_handed_over(|ns, host| {
+        ask(ns, host);
+        ns.delete("bundle/giver");
+        ns.wait_gone("bundle/giver");
+        ns.wait_gone("service/stays");
+    });
+}
+
+#[test]
+fn a_child_is_handed_over_though_both_edits_were_made_while_no_host_ran() {
+    assert_handed_over(|ns, host| {
+        host.kill();
+        ns.apply([giver_without_it(), taker()]);
+        host.start();
+    });
+}
+
+#[test]
+fn a_child_is_handed_over_when_one_apply_holds_both_edits() {
+    assert_handed_over(|ns, _| drop(ns.apply([taker(), giver_without_it()])));
+}
+
+#[test]
+fn a_parent_carries_a_finalizer_only_while_another_asks_for_its_child() {
+    let (ns, host) = start();
+    ns.deploy(giver());
+    ask(&ns, &host);
+    ns.wait_field("bundle/giver", FINALIZERS, json!(["trimtab.dev/bundle"]));
+    host.assert_quiet_across_restart();
+    ns.delete("bundle/taker");
+    ns.wait_field("bundle/giver", FINALIZERS, Value::Null);
+
+    let mark = host.mark();
+    ns.deploy(giver_without_it());
+    assert_eq!(host.writes_to("configmaps", mark), ["delete configmaps/moved"]);
+}
+
+#[test]
+fn two_bundles_trade_children_whether_the_host_is_up_or_down() {
+    let (ns, host) = start();
+    let pair = |left: &str, right: &str| {
+        [bundle("left", adopting(config_map(left, "left"))), bundle("right", adopting(config_map(right, "right")))]
+    };
+    let each = |pointer| ["configmap/one", "configmap/two"].map(|target| ns.field(target, pointer));
+    pair("one", "two").into_iter().for_each(|parent| drop(ns.deploy(parent)));
+    let (uids, mark) = (each("/metadata/uid"), host.mark());
+    for (is_down, parents, owners) in
+        [(false, pair("two", "one"), ["right", "left"]), (true, pair("one", "two"), ["left", "right"])]
+    {
+        if is_down {
+            host.kill();
+        }
+        ns.apply(parents);
+        if is_down {
+            host.start();
+        }
+        ns.wait_ready("bundle/left");
+        ns.wait_ready("bundle/right");
+        assert_eq!(each("/data/key"), owners);
+        assert_eq!(each("/metadata/ownerReferences/0/name"), owners);
+        assert_eq!(each("/metadata/uid"), uids);
+    }
+    host.assert_quiet_across_restart();
+    assert_eq!(host.deletes_since(mark), [""; 0]);
+}
+
+#[test]
+fn without_adopt_a_trade_stalls_on_both_sides_and_names_the_annotation() {
+    let (ns, host) = start();
+    ns.deploy(bundle("left", config_map("one", "1")));
+    ns.deploy(bundle("right", config_map("two", "1")));
+    let mark = host.mark();
+    ns.apply([bundle("left", config_map("two", "1")), bundle("right", config_map("one", "1"))]);
+    for parent in ["bundle/left", "bundle/right"] {
+        ns.wait_condition(parent, "Stalled", "True", "trimtab.dev/adopt");
+    }
+    assert_eq!(host.writes_to("configmaps", mark), [""; 0]);
+}
+
+#[test]
+fn without_adopt_the_child_is_deleted_and_the_other_parent_makes_its_own() {
+    let (ns, host) = start();
+    ns.deploy(giver());
+    ns.deploy_stalled(bundle("taker", config_map("moved", "new")));
+    let mark = host.mark();
+    ns.deploy(giver_without_it());
+    ns.wait_ready("bundle/taker");
+    assert_eq!(host.writes_to("configmaps", mark), ["delete configmaps/moved", "patch configmaps/moved"]);
+}
+
+#[test]
+fn a_parent_whose_account_may_not_write_the_child_cannot_keep_it_from_being_deleted() {
+    let (ns, _host) = start();
+    ns.grant("viewer", "RoleBinding", "view");
+    ns.deploy(giver());
+    ns.deploy_stalled(taker().with("/spec/serviceAccountName", "viewer"));
+    ns.deploy(giver_without_it());
+    assert_eq!(ns.find(MOVED), None);
+}

@@ -1,0 +1,60 @@
+//! etcd goes back to a snapshot under a running host.
+
+use super::*;
+
+/// Waits until the host has listed its ConfigMaps since the mark, and watches them again.
+fn wait_for_a_relist(host: &Host, mark: Mark) {
+    eventually("the host to list and watch its ConfigMaps", || {
+        let requests = host.requests_since(mark);
+        let verbs = requests.iter().filter(|request| request.resource == "configmaps").map(|request| &request.verb);
+        let is_watching = verbs.skip_while(|verb| *verb != "list").any(|verb| verb == "watch");
+        is_watching.then_some(()).ok_or(format!("{requests:?}"))
+    });
+}
+
+fn assert_children_follow_the_restored_parent(bump: bool) {
+    let cluster = Cluster::start(Options { controllers: false, ..Options::default() });
+    let ns = cluster.namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    let app = |value, other| bundle("app", [config_map("settings", value), config_map(other, "1")]);
+    let children = || [SETTINGS, "configmap/saved", "configmap/undone", "configmap/unborn"].map(|it| ns.find(it));
+    ns.deploy(app("saved", "saved"));
+    host.settle();
+    let (saved, snapshot) = (children(), cluster.snapshot());
+
+    // So that the undone versions are far ahead of those that the restored etcd gives out.
+    (0..200).for_each(|round| drop(ns.apply(config_map("noise", &round.to_string()))));
+    ns.deploy(app("undone", "undone"));
+    ns.deploy(bundle("unborn", config_map("unborn", "1")));
+    let mark = host.mark();
+
+    // The host sees the restored children while it still remembers the undone parents. The second list gives it the
+    // time to act on the first.
+    proxy.hold("GET", "/bundles");
+    cluster.restore(&snapshot, bump);
+    wait_for_a_relist(&host, mark);
+    let listed = cluster.mark();
+    proxy.fail_watches("/configmaps", 410);
+    wait_for_a_relist(&host, listed);
+    proxy.release();
+    assert_eq!(host.writes_to("configmaps", mark), [""; 0]);
+    assert_eq!(children(), saved);
+
+    ns.set(SETTINGS, "/data/key", "edited");
+    ns.wait_field(SETTINGS, "/data/key", "saved");
+    ns.deploy(app("later", "later"));
+    assert_eq!((ns.field(SETTINGS, "/data/key"), ns.find("configmap/saved")), ("later".into(), None));
+    host.assert_quiet_across_restart();
+}
+
+#[test]
+fn children_follow_the_restored_parent_when_versions_are_used_again() {
+    assert_children_follow_the_restored_parent(false);
+}
+
+#[test]
+fn children_follow_the_restored_parent_when_the_revision_is_bumped() {
+    assert_children_follow_the_restored_parent(true);
+}

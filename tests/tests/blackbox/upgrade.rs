@@ -1,0 +1,124 @@
+//! What release 0.1.0 built and stored, frozen in `tests/fixtures/0.1.0`, under the present host.
+
+use base64::prelude::*;
+use trimtab_tests::{objects::*, *};
+
+fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(repository().join("tests/fixtures/0.1.0").join(name)).expect(name)
+}
+
+fn fixture_text(name: &str) -> String {
+    String::from_utf8(fixture(name)).expect(name)
+}
+
+/// The ConfigMaps that the frozen Plugins name as their sources.
+fn upload_plugins(ns: &Namespace) {
+    for name in ["pinned-replicas", "puppet"] {
+        let component = BASE64_STANDARD.encode(fixture(&format!("{name}.wasm")));
+        ns.apply(object("v1", "ConfigMap", name).with("/binaryData/plugin.wasm", component));
+    }
+}
+
+/// A control plane as the released host left it, with the present CRDs applied over its own.
+fn upgraded(stored: &[Value]) -> Namespace {
+    let cluster = Cluster::start(Options { controllers: false, crds: false });
+    let ns = Namespace { name: "shop".into(), cluster };
+    ns.apply(fixture_text("crds.yaml"));
+    ns.apply(crd("Puppet", "Namespaced"));
+    stored.iter().for_each(|object| ns.cluster.implant(object));
+    upload_plugins(&ns);
+    ns.apply(trimtab(&["crds"]).objects());
+    ns.cluster.start_controllers();
+    ns
+}
+
+/// Edits the list of children in a parent's spec, and waits until it is Ready.
+#[track_caller]
+fn edit(ns: &Namespace, parent: &str, pointer: &str, change: impl FnOnce(&mut Vec<Value>)) {
+    let mut children = serde_json::from_value(ns.field(parent, pointer)).unwrap();
+    change(&mut children);
+    ns.set(parent, pointer, children);
+    ns.wait_ready(parent);
+}
+
+fn without(name: &str) -> impl FnOnce(&mut Vec<Value>) {
+    move |children| children.retain(|child| child["metadata"]["name"] != name)
+}
+
+#[test]
+fn a_new_host_deletes_nothing_restarts_no_pod_and_still_prunes_and_finalizes() {
+    const PARENTS: [&str; 4] = ["bundle/web", "bundle/data", "bundle/plain", "puppet/show"];
+    const RESOURCES: &str = "/spec/resources";
+    let stored: Vec<Value> = fixture_text("objects.jsonl").lines().map(|line| line.parse().unwrap()).collect();
+    let ns = upgraded(&stored);
+    let host = Host::new(&ns).cluster_wide().started();
+    host.assert_quiet_across_restart();
+    for parent in PARENTS.into_iter().chain(["plugin/pinned-replicas", "plugin/puppet"]) {
+        ns.wait_ready(parent);
+    }
+    for before in &stored {
+        let now = ns.get(&target_of(before));
+        for field in ["/metadata/uid", "/metadata/generation", "/metadata/deletionTimestamp", "/spec/template", "/data"]
+        {
+            assert_eq!(now.pointer(field), before.pointer(field), "{field} of {}", target_of(before));
+        }
+    }
+    assert_eq!(ns.list("pods").len(), stored.iter().filter(|object| object["kind"] == "Pod").count());
+    // Only its parent remembers that this one has run.
+    assert_eq!(ns.find("job/expired"), None);
+    let requests = host.requests_since(Mark::default());
+    assert!(requests.iter().all(|request| request.verb != "delete" && request.subresource != "eviction"));
+
+    // The frozen policy is at work, and fields that the old host applied are the new one's to drop.
+    ns.scale("deployment/pinned", 1);
+    ns.wait_field("deployment/pinned", "/spec/replicas", 2);
+    edit(&ns, "bundle/plain", RESOURCES, |children| children[0] = config_map("plain", "2"));
+    assert_eq!(ns.field("configmap/plain", "/data"), json!({"key": "2"}));
+    let released = ns.uid("configmap/released");
+    edit(&ns, "bundle/web", RESOURCES, |children| children.push(config_map("released", "2")));
+    assert_eq!(ns.uid("configmap/released"), released);
+
+    let mark = host.mark();
+    edit(&ns, "bundle/web", RESOURCES, without("spare"));
+    edit(&ns, "bundle/data", RESOURCES, without("shop-spare"));
+    edit(&ns, "puppet/show", "/spec/main/children", without("encore"));
+    assert_eq!(
+        host.deletes_since(mark),
+        ["delete configmaps/spare", "delete clusterroles/shop-spare", "delete configmaps/encore"]
+    );
+
+    PARENTS.into_iter().for_each(|parent| ns.delete(parent));
+    let kept = ["ConfigMap/records", "PersistentVolumeClaim/uploads", "PersistentVolume/shop-uploads"];
+    PARENTS.into_iter().for_each(|parent| ns.wait_gone(parent));
+    for child in stored.iter().filter(|object| object["metadata"]["annotations"]["trimtab.dev/owner"].is_string()) {
+        match target_of(child) {
+            child if kept.contains(&&*child) => {
+                assert_eq!(ns.field(&child, "/metadata/deletionTimestamp"), Value::Null)
+            }
+            child => ns.wait_gone(&child),
+        }
+    }
+    ns.delete("plugin/puppet");
+    ns.wait_gone("plugin/puppet");
+}
+
+#[test]
+fn the_released_bundle_plugin_in_a_folder_has_no_more_than_a_bundles_authority() {
+    let ns = Cluster::shared().namespace();
+    let (elsewhere, host) = (ns.cluster.namespace(), Host::new(&ns));
+    host.put_file("bundle.wasm", fixture("bundle.wasm"));
+    host.start();
+    let role = object("rbac.authorization.k8s.io/v1", "Role", "wanted");
+    let far = config_map("wanted", "1").with("/metadata/namespace", &*elsewhere.name);
+    for child in [role.clone(), far] {
+        let said = ns.deploy_stalled(bundle("app", child));
+        assert!(said.starts_with("NeedsServiceAccount"), "{said}");
+    }
+    assert_eq!([ns.find("role/wanted"), elsewhere.find("configmap/wanted")], [None, None]);
+
+    ns.grant("deployer", "RoleBinding", "admin");
+    let mark = host.mark();
+    ns.deploy(bundle("app", role).with("/spec/serviceAccountName", "deployer"));
+    let accounts: Vec<String> = host.writes_to("roles", mark).into_iter().map(|write| write.acting_as).collect();
+    assert_eq!(accounts, [format!("system:serviceaccount:{}:deployer", ns.name)]);
+}
