@@ -40,6 +40,11 @@ export class Manifest {
     return this.#setting("allowEmpty", true);
   }
 
+  /** Says when dropped children are pruned, unless a parent's `trimtab.dev/prune` annotation does. */
+  prune(/** @type {"when-applied" | "when-ready" | "at-once"} */ when) {
+    return this.#setting("prune", when);
+  }
+
   /** Brings a CustomResourceDefinition, as YAML or JSON text. */
   crd(/** @type {string} */ text) {
     return this.#adding("crds", text);

@@ -38,6 +38,10 @@ class Manifest:
         """Says that a plan without children is normal. Otherwise the host holds one that would prune them all."""
         return self._setting("allowEmpty", True)
 
+    def prune(self, when: Literal["when-applied", "when-ready", "at-once"]) -> Self:
+        """Says when dropped children are pruned, unless a parent's `trimtab.dev/prune` annotation does."""
+        return self._setting("prune", when)
+
     def crd(self, text: str) -> Self:
         """Brings a CustomResourceDefinition, as YAML or JSON text."""
         return self._adding("crds", text)

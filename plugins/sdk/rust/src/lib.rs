@@ -49,7 +49,7 @@ pub use health::Health;
 pub use json::Json;
 #[cfg(feature = "k8s-openapi")]
 pub use k8s_openapi;
-pub use manifest::{Access, Manifest, Verb};
+pub use manifest::{Access, Manifest, Prune, Verb};
 pub use policy::{Action, Decision, Policy, Propagation, Step};
 pub use serde_json::{self, Value, json};
 pub use types::{Error, ObjectRef, Reason, Result};

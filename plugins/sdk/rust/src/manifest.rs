@@ -34,6 +34,12 @@ impl Manifest {
         self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "status": true}))
     }
 
+    /// As [`controls`](Self::controls), for a kind whose authors choose its children. These are written as the service
+    /// account that the parent names at the path `account`. A parent that names none gets what the `edit` role allows.
+    pub fn controls_as(self, api_version: &str, kind: &str, account: &str) -> Self {
+        self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "status": true, "account": account}))
+    }
+
     /// Controls a kind whose status belongs to another program, and reports by Event. The selector may be empty.
     pub fn attaches_to(self, api_version: &str, kind: &str, label_selector: &str) -> Self {
         self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "labelSelector": label_selector}))
@@ -42,6 +48,16 @@ impl Manifest {
     /// Says that a plan without children is normal. Otherwise the host holds one that would prune them all.
     pub fn allow_empty(self) -> Self {
         self.with("/allowEmpty", true)
+    }
+
+    /// Says when dropped children are pruned, unless a parent's `trimtab.dev/prune` annotation does.
+    pub fn prune(self, when: Prune) -> Self {
+        let word = match when {
+            Prune::WhenApplied => "when-applied",
+            Prune::WhenReady => "when-ready",
+            Prune::AtOnce => "at-once",
+        };
+        self.with("/prune", word)
     }
 
     /// Brings a CustomResourceDefinition, as YAML or JSON text.
@@ -69,7 +85,7 @@ impl Manifest {
         self.adding("access", access.0)
     }
 
-    fn with(mut self, path: &str, value: impl Into<Value>) -> Self {
+    pub(crate) fn with(mut self, path: &str, value: impl Into<Value>) -> Self {
         self.fields.set(path, value);
         self
     }
@@ -81,6 +97,18 @@ impl Manifest {
         }
         self
     }
+}
+
+/// When a child that its parent no longer wants is pruned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prune {
+    /// Once every wanted child is applied. This is the default.
+    WhenApplied,
+    /// Once every wanted child is ready.
+    WhenReady,
+    /// Whatever becomes of the others, for children that do not depend on each other.
+    AtOnce,
 }
 
 /// Something that a plugin may do to objects.

@@ -13,7 +13,7 @@ impl Controller for Bundle {
         // The host narrows this to what each Bundle's author may do.
         let everything = Access::to("*", "*", &[Verb::Manage]).cluster_wide();
         manifest
-            .controls("trimtab.dev/v1alpha1", "Bundle")
+            .controls_as("trimtab.dev/v1alpha1", "Bundle", "/spec/serviceAccountName")
             .access(everything)
             .reads("", "Secret")
             .limits("512Mi", "20s")
@@ -24,7 +24,7 @@ impl Controller for Bundle {
         plan = plan.children(bundle.items("/spec/resources").iter().map(Cow::Borrowed).map(foundations_first));
         let mut chunks = Vec::new();
         for source in bundle.items("/spec/resourcesFrom") {
-            let secret = source_secret(source.text("/secretName"), cx)?;
+            let secret = source_secret(bundle, source.text("/secretName"), cx)?;
             plan = add_manifests(plan, &secret, cx)?;
             if secret.annotation(CHUNK_OF) == Some(bundle.name()) {
                 chunks.push(secret);
@@ -35,9 +35,16 @@ impl Controller for Bundle {
     }
 }
 
-fn source_secret(name: &str, cx: &Context) -> Result<Value> {
-    let missing = || Error::permanent("SourceMissing", format!("resourcesFrom: Secret {name} does not exist"));
-    cx.get(&ObjectRef::new("v1", "Secret", name))?.ok_or_else(missing)
+fn source_secret(bundle: &Value, name: &str, cx: &Context) -> Result<Value> {
+    let missing = |what: &str| Err(Error::permanent("SourceMissing", format!("resourcesFrom: Secret {name} {what}")));
+    match cx.get(&ObjectRef::new("v1", "Secret", name))? {
+        None => missing("does not exist"),
+        Some(secret) if secret.has("/data") => Ok(secret),
+        Some(chunk) if chunk.annotation(CHUNK_OF).is_some() => missing("is empty; delete it, and apply the file again"),
+        Some(secret) if bundle.annotation("trimtab.dev/allow-empty") == Some("true") => Ok(secret),
+        // More likely made again by some other program, and not filled in yet, than meant to drop what it had.
+        Some(_) => missing("has no keys; if that is meant, annotate this object trimtab.dev/allow-empty=true"),
+    }
 }
 
 fn add_manifests(mut plan: Plan, secret: &Value, cx: &Context) -> Result<Plan> {

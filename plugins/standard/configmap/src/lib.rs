@@ -8,17 +8,20 @@ struct ConfigMap;
 impl Policy for ConfigMap {
     fn describe(manifest: Manifest) -> Manifest {
         let choices = [Choice::Merge, Choice::Recreate(&["ConfigMap"]), Choice::LeaveToOthers];
-        manifest.policy_for("", "ConfigMap").config_schema(rules::config_schema(&choices)).access(Access::to(
-            "",
-            "ConfigMap",
-            &[Verb::Patch],
-        ))
+        rules::reads_pods_on_removal(manifest)
+            .policy_for("", "ConfigMap")
+            .config_schema(rules::config_schema(&choices))
+            .access(Access::to("", "ConfigMap", &[Verb::Patch]))
     }
 
     fn decide(change: Change, cx: &Context) -> Result<Decision> {
         let injected = injected_keys(&change.desired);
         let change = injected.iter().copied().fold(rules::leave_to_others(change, cx), Change::leaving);
         rules::merge_data(change, cx, injected)
+    }
+
+    fn remove(live: &Value, cx: &Context) -> Result<Decision> {
+        rules::delete_unless_in_use(live, cx)
     }
 }
 

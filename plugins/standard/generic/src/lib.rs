@@ -31,14 +31,24 @@ impl Policy for Generic {
             return rules::recreate(change, cx, path, Unasked::Refuse, Propagation::Background);
         }
         match kind {
-            // Deleting one of these deletes everything in it, whoever made that.
-            ("v1", "Namespace") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition") => {
-                rules::keep_on_removal(change).apply()
-            }
+            _ if holds_others_data(&change.desired) => rules::keep_on_removal(change).apply(),
             ("v1", "ServiceAccount") => pull_secrets::keep_others(change).apply(),
             _ => change.apply(),
         }
     }
+
+    fn remove(live: &Value, _: &Context) -> Result<Decision> {
+        let stays = holds_others_data(live) && live.annotation("trimtab.dev/on-remove") != Some("delete");
+        Ok(if stays { Action::Release } else { Action::Delete(Propagation::Background) }.into())
+    }
+}
+
+/// Deleting one of these deletes everything in it, whoever made that.
+fn holds_others_data(object: &Value) -> bool {
+    matches!(
+        (object.text("/apiVersion"), object.kind()),
+        ("v1", "Namespace" | "PersistentVolume") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+    )
 }
 
 plugin!(policy: Generic);

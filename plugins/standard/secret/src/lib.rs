@@ -11,11 +11,10 @@ struct Secret;
 impl Policy for Secret {
     fn describe(manifest: Manifest) -> Manifest {
         let choices = [Choice::Merge, Choice::Recreate(&["Secret"]), Choice::LeaveToOthers];
-        manifest.policy_for("", "Secret").config_schema(rules::config_schema(&choices)).access(Access::to(
-            "",
-            "Secret",
-            &[Verb::Patch],
-        ))
+        rules::reads_pods_on_removal(manifest)
+            .policy_for("", "Secret")
+            .config_schema(rules::config_schema(&choices))
+            .access(Access::to("", "Secret", &[Verb::Patch]))
     }
 
     fn decide(change: Change, cx: &Context) -> Result<Decision> {
@@ -29,6 +28,10 @@ impl Policy for Secret {
         // Kubernetes deletes a token that names the UID of an earlier account, as an exported manifest may.
         change.desired.unset("/metadata/annotations/kubernetes.io~1service-account.uid");
         rules::merge_data(TOKEN_FIELDS.into_iter().fold(change, Change::leaving), cx, &TOKEN_FIELDS)
+    }
+
+    fn remove(live: &Value, cx: &Context) -> Result<Decision> {
+        rules::delete_unless_in_use(live, cx)
     }
 
     fn health(live: &Value, _: &Context) -> Result<Health> {

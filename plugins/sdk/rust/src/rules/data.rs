@@ -1,15 +1,27 @@
 //! The keys of ConfigMaps and Secrets.
 
-use super::{Unasked, recreate};
-use crate::{Change, Context, Decision, Json, ObjectRef, Propagation, Result, Step, Value};
+use super::{Unasked, fingerprint, recreate};
+use crate::{Change, Context, Decision, Json, ObjectRef, Propagation, Result, Step, Value, json};
+use base64::engine::{Engine, GeneralPurpose, general_purpose::PAD};
 
 const MAPS: [&str; 2] = ["/data", "/binaryData"];
+/// On an immutable object, a hash of the data that it was created from. The host shows it in no log or diff.
+const CREATED_FROM: &str = "trimtab.dev/data";
 
 /// Applies a ConfigMap or Secret, or recreates an immutable one whose data has to change. Under
 /// [`Choice::Merge`](super::Choice::Merge) `exact` it removes others' keys, but for the paths in `spared` and in
 /// `leaveToOthers`. The plugin must ask to patch the kind.
 pub fn merge_data(mut change: Change, cx: &Context, spared: &[&str]) -> Result<Decision> {
-    unwrap_base64(&mut change.desired);
+    respell_base64(&mut change.desired);
+    let earlier = change.live.as_ref().map(|live| live.annotation(CREATED_FROM).map(String::from));
+    if change.desired.flag("/immutable") && earlier != Some(None) {
+        let hash = fingerprint(&json!(MAPS.map(|map| change.desired.at(map))));
+        change.desired.annotate(CREATED_FROM, &hash);
+        // Whatever admission made of this data, it would make again.
+        if earlier == Some(Some(hash)) && is_the_hosts_own(cx) {
+            return with_stored_values(change).apply();
+        }
+    }
     let edited = MAPS.into_iter().find(|map| sets_a_key(&change, map));
     let surplus = surplus_keys(&change, &cx.config(), spared);
     if change.live_at("/immutable") == true {
@@ -28,12 +40,38 @@ pub fn merge_data(mut change: Change, cx: &Context, spared: &[&str]) -> Result<D
     Ok(Decision::prepare([step]).because("ExactMerge", "it has keys that its parent does not give"))
 }
 
-/// The API server stores base64 without line breaks, so a wrapped value would look changed for ever.
-fn unwrap_base64(object: &mut Value) {
+/// Whether the host created the object, or has taken it back after a restore. An edited copy has the annotation too.
+fn is_the_hosts_own(cx: &Context) -> bool {
+    cx.managed_fields().items("").iter().any(|entry| {
+        let (manager, annotations) = (entry.text("/manager"), entry.at("/fieldsV1/f:metadata/f:annotations"));
+        let owns = |key: &str| annotations.get(format!("f:{key}")).is_some();
+        (manager.starts_with("trimtab/") && owns(CREATED_FROM))
+            || (manager.starts_with("trimtab-step/") && owns("trimtab.dev/owner"))
+    })
+}
+
+fn with_stored_values(mut change: Change) -> Change {
+    for map in MAPS {
+        let stored = change.live_at(map).clone();
+        if let Some(wanted) = change.desired.pointer_mut(map).and_then(Value::as_object_mut) {
+            wanted.retain(|key, value| stored.get(key).map(|stored| *value = stored.clone()).is_some());
+        }
+    }
+    change
+}
+
+/// The API server stores base64 without line breaks and with its spare bits cleared. Another spelling would look changed
+/// for ever.
+fn respell_base64(object: &mut Value) {
+    const LENIENT: GeneralPurpose =
+        GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
     let map = if object.kind() == "Secret" { "data" } else { "binaryData" };
     for value in object.get_mut(map).and_then(Value::as_object_mut).into_iter().flat_map(|map| map.values_mut()) {
         if let Value::String(text) = value {
             text.retain(|letter| !matches!(letter, '\r' | '\n'));
+            if let Ok(bytes) = LENIENT.decode(&*text) {
+                *text = LENIENT.encode(bytes);
+            }
         }
     }
 }
