@@ -5,7 +5,10 @@
 mod cases;
 mod cli;
 mod cluster;
+mod crds;
 mod engine;
+#[cfg(test)]
+mod layers;
 mod model;
 mod ops;
 mod planner;
@@ -13,5 +16,6 @@ mod plugins;
 mod preview;
 mod rollout;
 mod sandbox;
+mod tasks;
 
 pub use cli::main;

@@ -8,11 +8,9 @@ mod scene;
 mod stand_in;
 
 pub use save::{Captured, capture};
-#[cfg(test)]
-pub use stand_in::native_plugin;
 
 use crate::model::{ObjectRef, manifests};
-use crate::plugins::{Lineup, Origin, Plugin, Seat, Spec};
+use crate::plugins::{Origin, Plugin, PluginSet, Registration, Spec};
 use crate::sandbox::Sandbox;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -65,7 +63,7 @@ struct Reply {
 /// The plugin under test, among the bundled ones.
 pub struct Bench<'a> {
     pub sandbox: &'a Sandbox,
-    pub standard: &'a [Seat],
+    pub standard: &'a [Registration],
     pub name: &'a str,
     pub wasm: &'a [u8],
 }
@@ -96,9 +94,9 @@ impl Case {
         let spec = Spec { config: self.config.clone(), ..Spec::default() };
         let plugin = Plugin::load(bench.sandbox, bench.name, bench.wasm, &spec).await?;
         let mut scene = scene::Scene::set(self, &plugin)?;
-        let tested = Seat::taken(plugin, Origin::Loaded, jiff::Timestamp::MIN);
-        let lineup = Lineup::new(bench.standard.iter().cloned().chain([tested]).chain(scene.stand_in.take()));
-        outcome::of(scene, lineup, bench.name).await
+        let tested = Registration::new(plugin, Origin::Loaded, jiff::Timestamp::MIN);
+        let plugins = PluginSet::new(bench.standard.iter().cloned().chain([tested]).chain(scene.stand_in.take()));
+        outcome::of(scene, plugins, bench.name).await
     }
 
     pub fn to_yaml(&self) -> Result<String> {

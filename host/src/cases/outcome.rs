@@ -1,34 +1,31 @@
 //! What a case's run comes to, in the form of its `expect`.
 
 use super::scene::Scene;
-use crate::model::{Object, ObjectRef, drop_nulls, inventory::Inventory, names};
-use crate::planner::{Action, Planner, without_marks};
-use crate::plugins::Lineup;
-use crate::preview::{Planned, Report};
+use crate::model::{Action, Object, ObjectRef, drop_nulls, inventory::Inventory, names};
+use crate::planner::report::{Planned, Report};
+use crate::planner::{Planner, predicted, without_marks};
+use crate::plugins::PluginSet;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-pub async fn of(scene: Scene, lineup: Lineup, tested: &str) -> Result<Value> {
+pub async fn of(scene: Scene, plugins: PluginSet, tested: &str) -> Result<Value> {
     let Scene { world, parent, controller, child, .. } = scene;
     let is_served = match &child {
-        Some(child) => lineup.policies(&child.kind).next().is_some_and(|seat| seat.name == tested),
-        None => lineup.controllers(&parent.reference.kind).iter().any(|(seat, _)| seat.name == tested),
+        Some(child) => plugins.policies(&child.kind).next().is_some_and(|registration| registration.name == tested),
+        None => plugins.controllers(&parent.reference.kind).iter().any(|(registration, _)| registration.name == tested),
     };
     let (role, subject) = child.as_ref().map_or(("a controller", &parent.reference), |child| ("the policy", child));
     ensure!(is_served, "plugin {tested} is not {role} for {}", subject.kind);
 
-    let planner = Planner::new(world.clone(), Arc::new(lineup));
+    let planner = Planner::new(world.clone(), Arc::new(plugins));
     let plan = planner.plan(&controller, &parent, None).await;
-    let recorded = plan
-        .writes
-        .iter()
-        .find(|write| write.action == Action::Record)
-        .map(|write| Object::from_value(&write.predicted()));
+    let recorded =
+        plan.writes().find(|write| write.action == Action::Record).map(|write| Object::from_value(&predicted(write)));
     let recorded = recorded.transpose().map_err(anyhow::Error::msg)?.unwrap_or_else(|| parent.clone());
     let inventory = Inventory::of(&recorded, &controller).map_err(anyhow::Error::msg)?.unwrap_or_default();
-    let recheck_after = plan.recheck_after.and_then(|delay| jiff::SignedDuration::try_from(delay).ok());
-    let report = Report::new(&controller, &parent, plan, &planner.redactor);
+    let recheck_after = plan.recheck_after().and_then(|delay| jiff::SignedDuration::try_from(delay).ok());
+    let report = Report::new(&controller, &parent, &plan, planner.redactor());
 
     let name = |target: &ObjectRef| {
         if target.namespace == parent.reference.namespace {

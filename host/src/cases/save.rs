@@ -19,7 +19,6 @@ pub struct Captured {
 
 /// One for the controller, and one for each child that a policy was asked about.
 pub fn capture(plan: &Plan, parent: &Object, redactor: &Redactor) -> Vec<Captured> {
-    let writes = || plan.writes.iter().chain(&plan.later);
     let mut captured = Vec::new();
     let mut add = |seen: &Seen, subject: &ObjectRef, case: Case, is_eventful: bool| {
         let config = Some(serde_json::from_str(&seen.plugin.config).unwrap_or_default())
@@ -32,13 +31,13 @@ pub fn capture(plan: &Plan, parent: &Object, redactor: &Redactor) -> Vec<Capture
         );
         captured.push(Captured { plugin: seen.plugin.name.clone(), subject: subject.clone(), case, is_eventful });
     };
-    let seen_by_policies = || plan.verdicts.iter().filter_map(|verdict| Some((verdict, verdict.seen.as_ref()?)));
+    let seen_by_policies = || plan.children().filter_map(|child| Some((child, child.policy.as_ref()?.seen.as_ref()?)));
     if let Some(seen) = &plan.seen {
         let objects = seen_by_policies().flat_map(|(_, seen)| seen.live.iter().chain(&seen.reads)).map(whole).collect();
         let case = Case { parent: Some(parent.value()), objects, ..Case::default() };
-        add(seen, &parent.reference, case, writes().next().is_some() || !plan.findings.is_empty());
+        add(seen, &parent.reference, case, !plan.findings().is_empty());
     }
-    for (verdict, seen) in seen_by_policies() {
+    for (child, seen) in seen_by_policies() {
         let case = Case {
             parent: serde_json::from_str(&parent.head()).ok(),
             desired: seen.desired.as_deref().and_then(|desired| serde_json::from_str(desired).ok()),
@@ -46,12 +45,7 @@ pub fn capture(plan: &Plan, parent: &Object, redactor: &Redactor) -> Vec<Capture
             memo: seen.memo.clone(),
             ..Case::default()
         };
-        add(
-            seen,
-            &verdict.target,
-            case,
-            verdict.finding.is_some() || writes().any(|write| write.target == verdict.target),
-        );
+        add(seen, &child.target, case, child.finding().is_some());
     }
     captured
 }

@@ -2,11 +2,11 @@
 
 use super::{Case, Reply, stand_in};
 use crate::model::inventory::{Entry, Inventory};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError, names};
-use crate::planner::{Found, Traits, World, ownership::Owner};
-use crate::plugins::{Grants, Origin, Plugin, Seat};
+use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, names};
+use crate::planner::{World, ownership::Owner};
+use crate::plugins::{Grants, Origin, Plugin, Registration};
 use crate::preview::FileWorld;
-use crate::sandbox::wit;
+use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ pub struct Scene {
     pub controller: String,
     /// The child that a policy's case is about.
     pub child: Option<ObjectRef>,
-    pub stand_in: Option<Seat>,
+    pub stand_in: Option<Registration>,
 }
 
 impl Scene {
@@ -76,7 +76,7 @@ impl Scene {
         let stand_in = child.as_ref().map(|_| {
             let plugin =
                 stand_in::controller(&controller, &parent.reference.kind, case.desired.as_ref().map(Value::to_string));
-            Seat::taken(plugin, Origin::Loaded, jiff::Timestamp::MIN)
+            Registration::new(plugin, Origin::Loaded, jiff::Timestamp::MIN)
         });
         let world = CaseWorld {
             files,
@@ -93,10 +93,6 @@ fn parent_of(case: &Case) -> Value {
     let mut parent = case.parent.clone().unwrap_or_else(bundle);
     if parent["metadata"]["uid"].is_null() {
         json_patch::merge(&mut parent, &json!({"metadata": {"uid": "parent-uid"}}));
-    }
-    // The case is about the policy, so a Bundle's own restrictions should not get in the way.
-    if case.is_for_policy() && parent["kind"] == "Bundle" {
-        json_patch::merge(&mut parent, &json!({"spec": {"serviceAccountName": "default"}}));
     }
     parent
 }
@@ -135,8 +131,8 @@ pub struct CaseWorld {
 
 #[async_trait]
 impl World for CaseWorld {
-    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
-        self.files.traits(kind).await
+    async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
+        self.files.kind_info(kind).await
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {
@@ -148,7 +144,7 @@ impl World for CaseWorld {
     }
 
     /// Replies for one request are used in order, and the last one goes on answering.
-    async fn send(&self, request: wit::Request, _: &Grants) -> Result<wit::Response, wit::HttpError> {
+    async fn send(&self, request: HttpRequest, _: &Grants) -> Result<HttpResponse, HttpError> {
         let line = format!("{} {}", request.method, request.url);
         self.sent.lock().push(line.clone());
         let mut replies = self.replies.lock();
@@ -156,7 +152,7 @@ impl World for CaseWorld {
         let first = replies
             .iter()
             .position(answers)
-            .ok_or_else(|| wit::HttpError::Failed(format!("the case has no reply to {line}")))?;
+            .ok_or_else(|| HttpError::Failed(format!("the case has no reply to {line}")))?;
         let reply =
             if replies[first + 1..].iter().any(answers) { replies.remove(first) } else { replies[first].clone() };
         let body = match reply.body {
@@ -164,8 +160,8 @@ impl World for CaseWorld {
             Value::String(text) => text,
             json => json.to_string(),
         };
-        let status = reply.status.ok_or_else(|| wit::HttpError::Failed("no answer".into()))?;
-        Ok(wit::Response { status, headers: reply.headers.into_iter().collect(), body: body.into() })
+        let status = reply.status.ok_or_else(|| HttpError::Failed("no answer".into()))?;
+        Ok(HttpResponse { status, headers: reply.headers.into_iter().collect(), body: body.into() })
     }
 
     fn now(&self) -> jiff::Timestamp {

@@ -1,7 +1,7 @@
 //! `trimtab bundle`.
 
 use crate::model::{ObjectRef, limits, manifests, names, sha256};
-use crate::planner::Authority;
+use crate::planner::is_within_edit_role;
 use crate::preview::FileWorld;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -51,8 +51,7 @@ pub fn run(args: Args) -> Result<()> {
     resources.retain(|manifest| !is_helm_hook(manifest));
     args.check(&resources)?;
     for manifest in &mut resources {
-        let annotations = &manifest["metadata"]["annotations"];
-        if annotations["helm.sh/resource-policy"] == "keep" && annotations[names::ON_REMOVE].is_null() {
+        if is_kept_by_others(manifest) && manifest["metadata"]["annotations"][names::ON_REMOVE].is_null() {
             annotate(manifest, names::ON_REMOVE, "keep");
         }
         if args.adopt {
@@ -100,17 +99,32 @@ impl Args {
                 limits::OBJECT_BYTES / limits::MIB
             );
             let shown = target.to_string();
+            ensure!(
+                !self.is_own_output(&target, manifest),
+                "{shown} is the output of an earlier `trimtab bundle {}`, and a Bundle cannot contain itself; take it out of the input",
+                self.name
+            );
             target.namespace =
                 world.is_namespaced(&target.kind).then(|| target.namespace.clone().unwrap_or_else(|| home.into()));
             // Without -n, any namespace may turn out to be the Bundle's own.
             let home = self.namespace.clone().or(target.namespace.clone()).unwrap_or_default();
-            beyond = beyond.or(Authority::Confined(home).check(&target).err().map(|_| shown.clone()));
+            beyond = beyond.or((!is_within_edit_role(&target, &home)).then(|| shown.clone()));
             ensure!(seen.insert(target), "{shown} is listed twice");
         }
         if let Some(example) = beyond.filter(|_| self.service_account.is_none()) {
             eprintln!("warning: objects such as {example} need --service-account");
         }
         Ok(())
+    }
+
+    fn is_own_output(&self, target: &ObjectRef, manifest: &Value) -> bool {
+        let is_bundle = target.kind.is(names::GROUP, "Bundle") && target.name == self.name;
+        let is_chunk =
+            target.kind.is("", "Secret") && manifest["metadata"]["annotations"][names::CHUNK_OF] == *self.name;
+        // Without -n, any namespace may turn out to be the Bundle's own.
+        let is_elsewhere =
+            target.namespace.as_ref().zip(self.namespace.as_ref()).is_some_and(|(its, ours)| its != ours);
+        (is_bundle || is_chunk) && !is_elsewhere
     }
 
     fn metadata(&self, name: &str) -> Value {
@@ -137,6 +151,24 @@ fn is_helm_hook(manifest: &Value) -> bool {
         eprintln!("warning: skipped {hook}, which is a Helm hook");
     }
     is_hook
+}
+
+/// Whether Helm, Flux or Argo CD is told not to delete it unasked.
+fn is_kept_by_others(manifest: &Value) -> bool {
+    const KEEPING: [(&str, &str, &[&str]); 4] = [
+        ("annotations", "helm.sh/resource-policy", &["keep"]),
+        ("annotations", "kustomize.toolkit.fluxcd.io/prune", &["disabled"]),
+        ("labels", "kustomize.toolkit.fluxcd.io/prune", &["disabled"]),
+        (
+            "annotations",
+            "argocd.argoproj.io/sync-options",
+            &["prune=false", "prune=confirm", "delete=false", "delete=confirm"],
+        ),
+    ];
+    KEEPING.iter().any(|(map, key, words)| {
+        let value = manifest["metadata"][map][key].as_str().unwrap_or_default().to_ascii_lowercase();
+        value.split(',').any(|word| words.contains(&&*word.replace(char::is_whitespace, "")))
+    })
 }
 
 fn annotate(manifest: &mut Value, key: &str, value: &str) {

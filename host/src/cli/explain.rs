@@ -29,12 +29,12 @@ pub async fn run(args: Args) -> Result<()> {
     let (word, name) = args.object.split_once('/').context("name the object as KIND/NAME, such as bundle/shop")?;
     let api = Api::connect().await?;
     let kind = api.kind_called(word).await?.with_context(|| format!("the cluster has no kind called {word:?}"))?;
-    let is_namespaced = api.resource(&kind).await?.traits.is_namespaced;
+    let is_namespaced = api.resource(&kind).await?.info.is_namespaced;
     let target = kind.named(is_namespaced.then(|| args.namespace.as_deref().unwrap_or(api.default_namespace())), name);
     target.check().map_err(anyhow::Error::msg)?;
     let object = api.get(&target, None).await?.with_context(|| format!("{target} does not exist"))?;
 
-    let tree = Explainer::new(api, super::input::load_lineup(&args.plugins).await?).explain(object).await?;
+    let tree = Explainer::new(api, super::input::load_plugin_set(&args.plugins).await?).explain(object).await?;
     match args.output {
         Format::Text => print(tree),
         Format::Json => print_json(&tree),

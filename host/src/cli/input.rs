@@ -1,7 +1,7 @@
 //! The `-f` and `--plugin` flags.
 
 use crate::model::{limits, manifests};
-use crate::plugins::{Lineup, Spec, bundled, folder};
+use crate::plugins::{PluginSet, Spec, bundled, folder};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The bundled plugins, and those in some files.
-pub async fn load_lineup(paths: &[PathBuf]) -> Result<Arc<Lineup>> {
+pub async fn load_plugin_set(paths: &[PathBuf]) -> Result<Arc<PluginSet>> {
     let sandbox = Sandbox::new()?;
-    let mut seats = bundled::load(&sandbox).await?;
+    let mut registrations = bundled::load(&sandbox).await?;
     for path in paths {
-        seats.push(folder::load_file(&sandbox, path, Spec::default()).await?.0);
+        registrations.push(folder::load_file(&sandbox, path, Spec::default()).await?.0);
     }
-    Ok(Arc::new(Lineup::new(seats)))
+    Ok(Arc::new(PluginSet::new(registrations)))
 }
 
 /// The manifests in files, in folders and, for `-`, on standard input. A folder's subfolders are not read.

@@ -13,8 +13,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
 
-const CRDS: &[&str] = &[include_str!("../../crds/bundle.yaml"), include_str!("../../crds/plugin.yaml")];
-
 /// A Kubernetes controller whose decisions are made by sandboxed WebAssembly plugins.
 #[derive(Parser)]
 #[command(name = "trimtab", version, after_help = "Example:\n  trimtab bundle shop -f manifests/ | trimtab plan -f -")]
@@ -71,7 +69,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(args) => block_on(run::run(args))?,
-        Command::Crds => print(CRDS.join("---\n"))?,
+        Command::Crds => print(crate::crds::to_yaml()?)?,
         Command::Bundle(args) => bundle::run(args)?,
         Command::Plan(args) => return block_on(plan::run(args)),
         Command::Explain(args) => block_on(explain::run(args))?,

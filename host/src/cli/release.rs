@@ -2,8 +2,8 @@
 
 use super::print;
 use crate::cluster::{Api, Writer};
-use crate::model::{Object, names};
-use crate::planner::{Action, Write, ownership::Owner, record};
+use crate::model::{Action, Object, Write, names};
+use crate::planner::{ownership::Owner, record};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use std::{sync::Arc, time::Duration};

@@ -4,9 +4,10 @@ use super::Format;
 use crate::cluster::{Api, Cache, Writer};
 use crate::engine::Host;
 use crate::ops::{leader, leader::Election, server};
-use crate::plugins::{Roster, bundled, folder::Folder};
+use crate::plugins::{PluginRegistry, bundled, folder::Folder};
 use crate::rollout::Rollouts;
 use crate::sandbox::Sandbox;
+use crate::tasks::spawn_vital;
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::IsTerminal;
@@ -49,29 +50,29 @@ pub async fn run(mut args: Args) -> Result<()> {
 
     let sandbox = Arc::new(Sandbox::new()?);
     let Some(standard) = stop.run_until_cancelled(bundled::load(&sandbox)).await.transpose()? else { return Ok(()) };
-    let roster = Roster::new(standard.clone());
+    let registry = PluginRegistry::new(standard.clone());
     let identity = leader::identity(&args.namespaces);
     let election = args.leader_elect.then(|| Election::new(&api, &identity));
     let fence = election.clone();
     let writer = Writer::new(api.clone(), move || fence.as_ref().is_none_or(|election| election.is_leader()));
-    let host = Host::new(Cache::new(api, args.namespaces), writer, roster.follow(), stop.clone());
+    let host = Host::new(Cache::new(api, args.namespaces), writer, registry.follow(), stop.clone());
     if let Some(address) = &args.listen {
         server::listen(address, host.clone()).await?;
     }
 
     let load = async {
         if let Some(dir) = &args.plugins {
-            let (folder, roster) = (Folder::open(dir, sandbox.clone(), &standard).await?, roster.clone());
-            roster.set_folder(folder.seats());
-            tokio::spawn(folder.watch(move |seats| roster.set_folder(seats)));
+            let (folder, registry) = (Folder::open(dir, sandbox.clone(), &standard).await?, registry.clone());
+            registry.set_folder(folder.registrations());
+            spawn_vital(folder.watch(move |registrations| registry.set_folder(registrations)));
         }
-        Rollouts::start(host.clone(), sandbox, roster.clone(), identity).await;
+        Rollouts::start(host.clone(), sandbox, registry.clone(), identity).await;
         anyhow::Ok(())
     };
     stop.run_until_cancelled(load).await.transpose()?;
 
     let campaign =
-        election.clone().map(|election| tokio::spawn(async move { election.campaign(|| roster.republish()).await }));
+        election.clone().map(|election| spawn_vital(async move { election.campaign(|| registry.republish()).await }));
     host.run().await;
     if let Some((election, campaign)) = election.zip(campaign) {
         campaign.abort();

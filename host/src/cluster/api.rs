@@ -1,13 +1,14 @@
 //! Requests to the API server, as text.
 
-use super::{PACE, discovery::Resource};
+use super::{PACE, discovery::Resource, near_miss::Catalogue};
 use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError};
 use anyhow::Context;
 use http::{Method, Request, Response};
 use kube::client::Body;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::time::{Duration, Instant};
+use std::{collections::HashMap, sync::Arc};
 
 /// kube's client has no read timeout. Admission webhooks may take 30 seconds over a write.
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
@@ -17,8 +18,11 @@ pub const JSON: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Api {
-    client: kube::Client,
+    pub(super) client: kube::Client,
     pub(super) resources: RwLock<HashMap<Kind, Arc<Resource>>>,
+    pub(super) catalogue: tokio::sync::Mutex<Catalogue>,
+    /// When a watch last broke off.
+    pub(super) last_break: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, thiserror::Error)]
@@ -78,7 +82,8 @@ impl Api {
             http::header::USER_AGENT,
             http::HeaderValue::from_static(concat!("trimtab/", env!("CARGO_PKG_VERSION"))),
         ));
-        Ok(Arc::new(Self { client: config.try_into()?, resources: RwLock::default() }))
+        let (resources, catalogue, last_break) = Default::default();
+        Ok(Arc::new(Self { client: config.try_into()?, resources, catalogue, last_break }))
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -203,6 +208,11 @@ impl ApiError {
 
     pub(super) fn caused_by(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::unanswered(format!("the API server did not answer: {}", anyhow::Error::from(error).root_cause()))
+    }
+
+    /// Whether RBAC said no. Admission and quotas answer with the same code.
+    pub fn is_unauthorized(&self) -> bool {
+        self.code == 403 && self.message.contains(" cannot ") && self.message.contains("\" in API group \"")
     }
 
     /// Adds the RBAC rule that a denial lacks.

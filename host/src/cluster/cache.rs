@@ -3,8 +3,7 @@
 use super::Api;
 use super::store::{Change, Subscription, Topic, Wake};
 use super::watch::{Place, Watch};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError, selector};
-use crate::planner::{Found, Traits};
+use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, selector};
 use kube::core::{Selector, SelectorExt};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap};
@@ -111,13 +110,19 @@ impl Cache {
         Ok(found.inspect(|found| self.learn(found)))
     }
 
+    /// Whether a watch has shown no life since any watch last broke off. The API server may have been restarted on an
+    /// earlier state of etcd then, and this watch not have noticed yet.
+    pub fn is_in_doubt(&self, watch: &Watch) -> bool {
+        self.api.last_break.lock().is_some_and(|broke| watch.last_heard() <= broke)
+    }
+
     /// For each watched kind: how many watches, and the age of the stalest.
     pub fn ages(&self) -> BTreeMap<String, (usize, Duration)> {
         let mut ages: BTreeMap<String, (usize, Duration)> = BTreeMap::new();
         for (place, watches) in &*self.watches.lock() {
             for watch in watches.iter().filter_map(Weak::upgrade) {
                 let (count, age) = ages.entry(place.kind.name.clone()).or_default();
-                (*count, *age) = (*count + 1, watch.age().max(*age));
+                (*count, *age) = (*count + 1, watch.last_heard().elapsed().max(*age));
             }
         }
         ages
@@ -156,6 +161,15 @@ impl Reader {
         self.wake.wake(&Change { object: None, version: 0, is_initial: false });
     }
 
+    pub fn subscription_count(&self) -> usize {
+        self.subscriptions.lock().len()
+    }
+
+    /// Whether anything was read from a watch that is [in doubt](Cache::is_in_doubt).
+    pub fn is_in_doubt(&self) -> bool {
+        self.subscriptions.lock().values().any(|subscription| self.cache.is_in_doubt(&subscription.watch))
+    }
+
     /// The wake-ups last as long as these do.
     pub fn take_subscriptions(&self) -> Box<[Subscription]> {
         std::mem::take(&mut *self.subscriptions.lock()).into_values().collect()
@@ -175,18 +189,18 @@ impl Reader {
         watch.ready().await
     }
 
-    pub async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
+    pub async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
         if let Some(resource) = self.cache.api.known(kind) {
-            return Ok(resource.traits);
+            return Ok(resource.info);
         }
         let discovery = self.cache.discovery(kind);
         if discovery.ready().await.is_ok()
             && let Some(resource) = self.cache.api.known(kind)
         {
-            return Ok(resource.traits);
+            return Ok(resource.info);
         }
         self.open(&discovery, Topic::list(None, None)).await?;
-        Ok(self.cache.api.resource(kind).await?.traits)
+        Ok(self.cache.api.resource(kind).await?.info)
     }
 
     /// Subscribes to a child in the watch that all managed children of the kind share.

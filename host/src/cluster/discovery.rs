@@ -1,8 +1,7 @@
 //! Finds where a kind is served. Each API version is asked on its own, so one that is down affects no other.
 
 use super::api::{Api, ApiError, Call};
-use crate::model::{Kind, ReadError};
-use crate::planner::Traits;
+use crate::model::{Kind, KindInfo, ReadError};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, APIResource, APIResourceList};
 use serde::de::DeserializeOwned;
 use std::sync::Arc;
@@ -11,7 +10,7 @@ use std::sync::Arc;
 pub struct Resource {
     base: String,
     pub plural: String,
-    pub traits: Traits,
+    pub info: KindInfo,
 }
 
 impl Resource {
@@ -19,7 +18,7 @@ impl Resource {
         let segment =
             |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
         let namespace = namespace
-            .filter(|_| self.traits.is_namespaced)
+            .filter(|_| self.info.is_namespaced)
             .map(|namespace| format!("/namespaces/{}", segment(namespace)));
         let name = name.map(|name| format!("/{}", segment(name)));
         format!("{}{}/{}{}", self.base, namespace.unwrap_or_default(), self.plural, name.unwrap_or_default())
@@ -38,8 +37,8 @@ impl Api {
         let served = self.served(&kind.api_version).await?;
         if let Some(found) = served.iter().find(|resource| serves(resource, &kind.name)) {
             let has_status = served.iter().any(|other| other.name.strip_suffix("/status") == Some(&found.name));
-            let traits = Traits { is_namespaced: found.namespaced, has_status };
-            let resource = Arc::new(Resource { base: base(&kind.api_version), plural: found.name.clone(), traits });
+            let info = KindInfo { is_namespaced: found.namespaced, has_status };
+            let resource = Arc::new(Resource { base: base(&kind.api_version), plural: found.name.clone(), info });
             self.resources.write().insert(kind.clone(), resource.clone());
             return Ok(resource);
         }

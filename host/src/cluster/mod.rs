@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 mod discovery;
+mod near_miss;
 mod pace;
 mod scan;
 mod store;

@@ -2,12 +2,16 @@
 //!
 //! Objects arrive from the watch, and ahead of it from the answers to the host's own requests. The newer
 //! resourceVersion always wins, so the host never decides on a state older than its own last write.
+//!
+//! A list is the exception. When etcd is restored, objects go back to older versions and deleted ones return, so a list
+//! overrules whatever the store had when it began.
 
 use crate::model::{FieldMatch, Object, ObjectRef, Packed, fingerprint};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
+use tokio::sync::Notify;
 
 /// Someone who has read from a store. It is called under the store's lock, so it only takes note.
 pub trait Wake: Send + Sync {
@@ -54,7 +58,10 @@ fn key_of(namespace: Option<&str>, name: &str) -> Key {
 }
 
 #[derive(Default)]
-pub struct Store(Mutex<Inner>);
+pub struct Store {
+    inner: Mutex<Inner>,
+    advanced: Notify,
+}
 
 #[derive(Default)]
 struct Inner {
@@ -64,6 +71,8 @@ struct Inner {
     is_listed: bool,
     /// The UIDs of objects that are gone, though the watch has not said so yet.
     gone: HashMap<Key, String>,
+    /// While a list is under way: what answers have brought since it began.
+    learnt: Option<HashSet<Key>>,
     /// By path, the keys of the objects with each value there.
     indexes: HashMap<String, BTreeSet<(String, Key)>>,
     readers: BTreeMap<(Topic, u64), Arc<dyn Wake>>,
@@ -78,13 +87,13 @@ pub struct Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        self.watch.store.0.lock().readers.remove(&self.id);
+        self.watch.store.inner.lock().readers.remove(&self.id);
     }
 }
 
 impl super::Watch {
     pub(super) fn subscribe(self: &Arc<Self>, topic: Topic, reader: Arc<dyn Wake>) -> Subscription {
-        let mut inner = self.store.0.lock();
+        let mut inner = self.store.inner.lock();
         inner.next_reader += 1;
         let id = (topic, inner.next_reader);
         inner.readers.insert(id, reader);
@@ -103,13 +112,13 @@ impl super::Watch {
 
 impl Store {
     pub fn get(&self, target: &ObjectRef) -> Option<Arc<Object>> {
-        let packed = self.0.lock().objects.get(&key(target)).cloned();
+        let packed = self.inner.lock().objects.get(&key(target)).cloned();
         packed.map(|packed| packed.unpack())
     }
 
     pub fn list(&self, namespace: Option<&str>, field: Option<&FieldMatch>) -> Vec<Arc<Packed>> {
         let prefix: Key = namespace.map(|namespace| format!("{namespace}\0")).unwrap_or_default().into();
-        let Inner { objects, indexes, .. } = &mut *self.0.lock();
+        let Inner { objects, indexes, .. } = &mut *self.inner.lock();
         let Some(FieldMatch { path, value }) = field else {
             let within = objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
             return within.map(|(_, object)| object.clone()).collect();
@@ -126,14 +135,14 @@ impl Store {
         within.map(|(_, key)| objects[key].clone()).collect()
     }
 
-    /// From a list or the watch.
+    /// From the watch.
     pub(super) fn put(&self, object: &Object) {
-        self.0.lock().put(object);
+        self.inner.lock().put(object);
     }
 
     /// From the watch: the object is gone, or no longer matches.
     pub(super) fn take(&self, object: &Object) {
-        let (mut inner, key) = (self.0.lock(), key(&object.reference));
+        let (mut inner, key) = (self.inner.lock(), key(&object.reference));
         if inner.gone.get(&key) == Some(&object.meta.uid) {
             inner.gone.remove(&key);
         } else if !inner.has_newer(&key, object.packed.version.saturating_add(1)) {
@@ -143,25 +152,39 @@ impl Store {
 
     /// Moves past an event from the watch if the store has that very version, as it does after the host's own write.
     pub(super) fn skip_echo(&self, namespace: Option<&str>, name: &str, version: u64) -> bool {
-        let mut inner = self.0.lock();
+        let mut inner = self.inner.lock();
         let is_echo = inner.objects.get(&key_of(namespace, name)).is_some_and(|present| present.version == version);
         if is_echo {
             inner.version = version;
+            self.advanced.notify_waiters();
         }
         is_echo
     }
 
     pub(super) fn advance(&self, version: u64) {
-        self.0.lock().version = version;
+        self.inner.lock().version = version;
+        self.advanced.notify_waiters();
+    }
+
+    /// Waits until the watch has brought everything before this version.
+    pub async fn reached(&self, version: u64) {
+        loop {
+            let advanced = self.advanced.notified();
+            if self.inner.lock().version >= version {
+                return;
+            }
+            advanced.await;
+        }
     }
 
     /// From the API server's answer to a request.
     pub(super) fn learn(&self, object: &Object, matches: bool) {
-        let (mut inner, key, version) = (self.0.lock(), key(&object.reference), object.packed.version);
+        let (mut inner, key, version) = (self.inner.lock(), key(&object.reference), object.packed.version);
         // A watch that has got further may have seen the object go again.
         if version <= inner.version || inner.has_newer(&key, version) {
         } else if matches {
             inner.put(object);
+            inner.learnt.iter_mut().for_each(|learnt| learnt.extend([key.clone()]));
         } else if inner.objects.contains_key(&key) {
             inner.set(&object.reference, None, version);
         }
@@ -169,36 +192,44 @@ impl Store {
 
     /// From the API server's answer to a request.
     pub(super) fn learn_gone(&self, object: &Object) {
-        let (mut inner, key) = (self.0.lock(), key(&object.reference));
+        let (mut inner, key) = (self.inner.lock(), key(&object.reference));
         if inner.objects.get(&key).is_some_and(|present| present.unpack().meta.uid == object.meta.uid) {
             inner.gone.insert(key, object.meta.uid.clone());
             inner.set(&object.reference, None, object.packed.version);
         }
     }
 
-    /// Ends a list. A list brings no deletions, so whatever it lacks is gone, unless it was created meanwhile.
-    pub(super) fn retain(&self, listed: &Listed, version: u64) {
-        let mut inner = self.0.lock();
-        // Versions go backwards only when etcd has been restored.
-        let is_newer = |object: &Packed| object.version > version && version >= inner.version;
-        let missing = inner.objects.iter().filter(|(key, object)| !listed.0.contains(*key) && !is_newer(object));
+    pub(super) fn start_list(&self) {
+        let mut inner = self.inner.lock();
+        inner.gone.clear();
+        (inner.version, inner.learnt) = (0, Some(HashSet::new()));
+    }
+
+    /// From a list that was made at `version`.
+    pub(super) fn put_listed(&self, object: &Object, version: u64) {
+        let (mut inner, key) = (self.inner.lock(), key(&object.reference));
+        let is_same = inner.objects.get(&key).is_some_and(|present| present.json() == object.json());
+        if !is_same && !inner.is_ahead_of_list(&key, version) && inner.gone.get(&key) != Some(&object.meta.uid) {
+            inner.set(&object.reference, Some(&object.packed), object.packed.version);
+        }
+    }
+
+    /// A list brings no deletions, so whatever it lacks is gone, unless it was created meanwhile.
+    pub(super) fn end_list(&self, listed: &Listed, version: u64) {
+        let mut inner = self.inner.lock();
+        let is_missing = |key: &Key| !listed.0.contains(key) && !inner.is_ahead_of_list(key, version);
+        let missing = inner.objects.iter().filter(|(key, _)| is_missing(key));
         for object in missing.map(|(_, object)| object.unpack()).collect::<Vec<_>>() {
             inner.set(&object.reference, None, 0);
         }
         inner.gone.clear();
-        (inner.version, inner.is_listed) = (version, true);
-    }
-
-    /// Starts a list. After a restore of etcd, nothing in the store is newer than what the list will bring.
-    pub(super) fn rewind(&self, version: u64) {
-        if version < self.0.lock().version {
-            self.retain(&Listed::default(), version);
-        }
+        (inner.version, inner.is_listed, inner.learnt) = (version, true, None);
+        self.advanced.notify_waiters();
     }
 
     pub(super) fn wake_all(&self) {
         let change = Change { object: None, version: 0, is_initial: false };
-        self.0.lock().readers.values().for_each(|reader| reader.wake(&change));
+        self.inner.lock().readers.values().for_each(|reader| reader.wake(&change));
     }
 }
 
@@ -215,6 +246,11 @@ impl Listed {
 impl Inner {
     fn has_newer(&self, key: &str, version: u64) -> bool {
         self.objects.get(key).is_some_and(|present| present.version != 0 && present.version >= version)
+    }
+
+    fn is_ahead_of_list(&self, key: &str, version: u64) -> bool {
+        self.learnt.as_ref().is_some_and(|learnt| learnt.contains(key))
+            && self.has_newer(key, version.saturating_add(1))
     }
 
     fn put(&mut self, object: &Object) {
@@ -291,13 +327,30 @@ mod tests {
     }
 
     #[test]
-    fn a_list_drops_what_it_lacks_unless_that_is_newer() {
+    fn a_list_drops_what_it_lacks_unless_that_was_created_meanwhile() {
         let store = Store::default();
-        store.put(&pod("a", 5, ""));
-        store.retain(&Listed::default(), 4);
+        store.start_list();
+        store.learn(&pod("a", 5, ""), true);
+        store.end_list(&Listed::default(), 4);
         assert_eq!(version(&store), Some(5));
-        store.retain(&Listed::default(), 6);
+        store.start_list();
+        store.end_list(&Listed::default(), 4);
         assert_eq!(version(&store), None);
+    }
+
+    #[test]
+    fn a_list_after_a_restore_brings_back_older_versions_and_deleted_objects() {
+        // The list's own version has gone back too, or has been bumped.
+        for (list_version, is_deleted) in [(6, false), (1000, false), (6, true), (1000, true)] {
+            let store = Store::default();
+            store.put(&pod("a", 9, ""));
+            if is_deleted {
+                store.learn_gone(&pod("a", 9, ""));
+            }
+            store.start_list();
+            store.put_listed(&pod("a", 5, ""), list_version);
+            assert_eq!(version(&store), Some(5));
+        }
     }
 
     #[test]

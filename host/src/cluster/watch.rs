@@ -3,6 +3,7 @@
 use super::api::{Api, ApiError, Call, Listing, with_query};
 use super::store::{Listed, Store};
 use crate::model::{Kind, Object, Parts, ReadError};
+use crate::tasks::spawn_vital;
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use kube::core::Selector;
@@ -78,7 +79,7 @@ impl Watch {
             status: sender,
             last_heard: last_heard.clone(),
         };
-        Self { store, selector, status, last_heard, _task: AbortOnDropHandle::new(tokio::spawn(run(task))) }
+        Self { store, selector, status, last_heard, _task: AbortOnDropHandle::new(spawn_vital(run(task))) }
     }
 
     /// Waits for the first list, and then says whether the store can be read.
@@ -91,9 +92,9 @@ impl Watch {
         *self.status.borrow() == Some(Ok(()))
     }
 
-    /// The time since the API server last showed that the watch is alive.
-    pub fn age(&self) -> Duration {
-        self.last_heard.lock().elapsed()
+    /// When the API server last showed that the watch is alive.
+    pub(super) fn last_heard(&self) -> Instant {
+        *self.last_heard.lock()
     }
 }
 
@@ -117,15 +118,19 @@ impl Task {
                             break error;
                         }
                     };
+                    // A refusal says nothing about the state behind the server.
+                    if !matches!(error.code, 403..=405) {
+                        *self.api.last_break.lock() = Some(Instant::now());
+                    }
                     tracing::debug!(kind = %self.place.kind, %error, "watch ended; listing again");
                 }
-                // An outage leaves the last known state in use. Every write's preconditions make that safe.
+                // An outage leaves the last known state in use, and in doubt.
                 Err(ReadError::Unavailable(error)) if *self.status.borrow() == Some(Ok(())) => {
                     tracing::warn!(kind = %self.place.kind, %error, "cannot list");
                 }
                 Err(error) => {
                     if error == ReadError::NotInstalled {
-                        self.store.retain(&Listed::default(), 0);
+                        self.store.end_list(&Listed::default(), 0);
                         retry = retry.min(DISCOVERY_POLL);
                     }
                     self.set_status(Err(error));
@@ -163,6 +168,7 @@ impl Task {
     async fn list(&self) -> Result<String, ReadError> {
         let (Place { kind, namespace, .. }, fields) = (&self.place, self.fields());
         let (mut listed, mut next) = (Listed::default(), String::new());
+        self.store.start_list();
         loop {
             let filter = [("labelSelector", &*self.labels), ("fieldSelector", &fields)];
             let page = self
@@ -173,13 +179,12 @@ impl Task {
                 )
                 .await?;
             let version = page.version.parse().unwrap_or(0);
-            self.store.rewind(version);
             for object in page.objects {
                 listed.add(&object);
-                self.store.put(&object);
+                self.store.put_listed(&object, version);
             }
             if page.next.is_empty() {
-                self.store.retain(&listed, version);
+                self.store.end_list(&listed, version);
                 *self.last_heard.lock() = Instant::now();
                 return Ok(page.version);
             }
@@ -211,9 +216,12 @@ impl Task {
         };
         let silent = |_| ApiError::unanswered("the watch went silent".into());
         tokio::time::timeout(Duration::from_secs(seconds) + SILENCE, follow).await.map_err(silent)??;
+        // At any other time the server may have been restarted on a restored etcd. It would take a watch from a version
+        // that it has not reached yet, and say nothing.
+        if started.elapsed().abs_diff(Duration::from_secs(seconds)) > SILENCE {
+            return Err(ApiError::unanswered("the watch did not end when it was due to".into()));
+        }
         *self.last_heard.lock() = Instant::now();
-        // A server that ends each watch at once must not be asked in a tight loop.
-        sleep(FIRST_RETRY.saturating_sub(started.elapsed())).await;
         Ok(())
     }
 

@@ -1,9 +1,7 @@
 //! Every write to the cluster. Each one carries the UID and resourceVersion that its decision saw.
 
 use super::api::{Api, ApiError, Call, JSON, with_query};
-use crate::model::{Kind, Object, ObjectRef, Reason, sha256};
-use crate::planner::{Action, Op, Write};
-use crate::sandbox::wit::Propagation;
+use crate::model::{Action, Kind, Object, ObjectRef, Op, Propagation, Reason, Write, sha256};
 use http::Method;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -104,12 +102,7 @@ impl Writer {
     }
 
     async fn delete(&self, write: &Write, before: &Object, propagation: Propagation) -> Written {
-        let policy = match propagation {
-            Propagation::Background => "Background",
-            Propagation::Foreground => "Foreground",
-            Propagation::Orphan => "Orphan",
-        };
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": policy, "preconditions": preconditions(before)});
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation, "preconditions": preconditions(before)});
         let path = self.path(&write.target).await?;
         let text = self.send(Method::DELETE, path, JSON, &options, write.account.as_deref()).await?;
         // The answer is the object if it lingers, and otherwise a Status or the object as it last was.

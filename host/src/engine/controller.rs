@@ -1,13 +1,18 @@
 //! One plugin as the controller of one kind: its parents' watches, its queue and its workers.
 
 use super::queue::{Key, Priority, Queue};
-use super::{Host, reconcile::Reconcile, setbacks::Setbacks};
+use super::{Host, handovers::Posted, reconcile::Reconcile, write_backoff::WriteBackoff};
 use crate::cluster::{Subscription, Watch};
 use crate::model::{Object, ObjectRef, Packed, Reason, selector};
-use crate::plugins::Controlled;
+use crate::planner::Plan;
+use crate::plugins::{Controlled, Verb};
+use crate::tasks::spawn_vital;
+use futures::future::join_all;
 use parking_lot::Mutex;
-use std::{collections::HashMap, sync::Arc};
+use std::collections::{BTreeSet, HashMap};
+use std::{sync::Arc, time::Duration};
 use tokio::sync::{Semaphore, SetOnce};
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 /// Reconciles at once, not counting those that have stepped aside for a slow plugin.
@@ -16,6 +21,9 @@ const WORKERS: usize = 48;
 /// How many of them plan at once. With more than a plugin has calls, the rest would step aside whenever it waits for a
 /// read, and the whole backlog would leave the queue.
 const PLANNERS: usize = crate::sandbox::INSTANCES_PER_PLUGIN;
+/// How long a delete waits for a watch that lags, and for other parents to be planned.
+const WATCH_PATIENCE: Duration = Duration::from_secs(2);
+const BACKLOG_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Controller {
     pub host: Arc<Host>,
@@ -31,10 +39,12 @@ pub struct Controller {
 #[derive(Default)]
 pub struct Memory {
     pub subscriptions: Box<[Subscription]>,
+    /// The last version whose inventory is known to be the right one.
     pub parent: Option<Arc<Packed>>,
     pub marks: Box<[u64]>,
     pub in_order: Box<[u64]>,
-    pub setbacks: Setbacks,
+    pub backoff: WriteBackoff,
+    pub posted: Option<Box<Posted>>,
     /// Reconciles in a row that called for a retry.
     pub failures: u32,
     /// The parent is deleted, and this controller's finalizer keeps it.
@@ -58,6 +68,7 @@ impl Controller {
             watches.extend(host.cache.watch_served(&controlled.kind, &selector::tracked()));
         }
         let queue = Arc::new(Queue::default());
+        host.board.register(name, &controlled.kind, &queue);
         let following = watches.iter().map(|watch| watch.follow(queue.clone())).collect();
         let controller = Arc::new(Self {
             host: host.clone(),
@@ -70,7 +81,7 @@ impl Controller {
         });
         Handle {
             _following: following,
-            _dispatch: AbortOnDropHandle::new(tokio::spawn(controller.clone().dispatch())),
+            _dispatch: AbortOnDropHandle::new(spawn_vital(controller.clone().dispatch())),
             controller,
         }
     }
@@ -81,6 +92,36 @@ impl Controller {
             return None;
         }
         self.watches.iter().filter_map(|watch| watch.store.get(key)).max_by_key(|parent| parent.packed.version)
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.watches.iter().any(|watch| self.host.cache.is_in_doubt(watch))
+    }
+
+    /// Waits until every parent that changed before this one, and might ask for one of its children, has been planned.
+    pub async fn wait_for_others(&self, key: &Key, parent: &Object, plan: &Plan) {
+        let kinds: BTreeSet<_> = plan.children().map(|child| &child.target.kind).collect();
+        let plugins = self.host.plugins.borrow().clone();
+        let may_ask = |name: &str| {
+            let versions = plugins.registrations().iter().filter(|it| it.name == name).flat_map(|it| &it.plugin);
+            versions.into_iter().any(|it| kinds.iter().any(|kind| it.grants.on(Verb::Manage, kind).next().is_some()))
+        };
+        let others = Vec::from_iter(self.host.running.lock().controllers.values().map(|it| it.controller.clone()));
+        let others = Vec::from_iter(others.into_iter().filter(|other| may_ask(&other.name)));
+        if others.is_empty() {
+            return;
+        }
+        // The API server's answer may be ahead of the watch, which brings the earlier changes.
+        if let Some(watch) = self.watches.iter().find(|watch| watch.store.get(key).is_some()) {
+            timeout(WATCH_PATIENCE, watch.store.reached(parent.packed.version)).await.ok();
+        }
+        let wait = async {
+            join_all(others.iter().flat_map(|other| &other.watches).map(|watch| watch.ready())).await;
+            // A parent must not wait for itself, nor two for each other.
+            self.queue.planned(key, u64::MAX);
+            join_all(others.iter().map(|other| other.queue.barrier())).await
+        };
+        timeout(BACKLOG_PATIENCE, wait).await.ok();
     }
 
     async fn dispatch(self: Arc<Self>) {

@@ -2,7 +2,7 @@
 
 use crate::model::limits;
 use crate::plugins::Grants;
-use crate::sandbox::wit::{HttpError, Request, Response};
+use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use std::sync::OnceLock;
 use url::Url;
@@ -14,20 +14,20 @@ pub struct Client(OnceLock<Result<reqwest::Client, String>>);
 impl Client {
     pub async fn send(
         &self,
-        request: Request,
+        request: HttpRequest,
         grants: &Grants,
         may_send: impl Fn() -> bool,
-    ) -> Result<Response, HttpError> {
+    ) -> Result<HttpResponse, HttpError> {
         let late = |_| HttpError::Failed(format!("no answer within the limit of {:?}", limits::HTTP_TIME));
         tokio::time::timeout(limits::HTTP_TIME, self.follow(request, grants, may_send)).await.map_err(late)?
     }
 
     async fn follow(
         &self,
-        request: Request,
+        request: HttpRequest,
         grants: &Grants,
         may_send: impl Fn() -> bool,
-    ) -> Result<Response, HttpError> {
+    ) -> Result<HttpResponse, HttpError> {
         let invalid = |what: &str| HttpError::Denied(format!("{what} is not valid"));
         let mut method = Method::try_from(&*request.method)
             .ok()
@@ -88,7 +88,7 @@ fn headers(pairs: Vec<(String, String)>) -> Option<HeaderMap> {
     if pairs.len() > 100 { None } else { pairs.into_iter().map(parse).collect() }
 }
 
-async fn read(mut response: reqwest::Response) -> Result<Response, HttpError> {
+async fn read(mut response: reqwest::Response) -> Result<HttpResponse, HttpError> {
     let text = |(name, value): (&HeaderName, &HeaderValue)| {
         (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
     };
@@ -100,7 +100,7 @@ async fn read(mut response: reqwest::Response) -> Result<Response, HttpError> {
             return Err(HttpError::Failed(too_large("the response")));
         }
     }
-    Ok(Response { status, headers, body })
+    Ok(HttpResponse { status, headers, body })
 }
 
 fn too_large(what: &str) -> String {

@@ -1,4 +1,4 @@
-//! The running host: one controller for each kind that a plugin controls, following the lineup as it changes.
+//! The running host: one controller for each kind that a plugin controls, following the plugin set as it changes.
 //!
 //! ```text
 //! watch ─▶ queue ─▶ reconcile: plan ─▶ write ─▶ plan … ─▶ status
@@ -7,20 +7,24 @@
 //! ```
 
 mod controller;
+mod handovers;
 mod http;
 mod queue;
 mod reconcile;
-mod setbacks;
+mod send;
 mod sweeper;
 mod trials;
+mod unplanned;
 mod world;
+mod write_backoff;
 
 pub use queue::backoff;
 
 use crate::cluster::{Cache, Writer};
 use crate::model::ObjectRef;
 use crate::ops::metrics::{Gauges, Metrics};
-use crate::plugins::{Controlled, Lineup};
+use crate::ops::server::Observed;
+use crate::plugins::{Controlled, PluginSet};
 use controller::Controller;
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -40,13 +44,14 @@ const GRACE: Duration = Duration::from_secs(5);
 pub struct Host {
     pub cache: Arc<Cache>,
     pub writer: Writer,
-    pub lineup: watch::Receiver<Arc<Lineup>>,
+    pub plugins: watch::Receiver<Arc<PluginSet>>,
     pub stop: CancellationToken,
     holds: Mutex<HashMap<String, Arc<RwLock<()>>>>,
+    board: Arc<handovers::Board>,
     http: http::Client,
     work: TaskTracker,
     pub metrics: Metrics,
-    running: Mutex<Running>,
+    running: Mutex<Controllers>,
     is_ready: AtomicBool,
 }
 
@@ -54,15 +59,16 @@ impl Host {
     pub fn new(
         cache: Arc<Cache>,
         writer: Writer,
-        lineup: watch::Receiver<Arc<Lineup>>,
+        plugins: watch::Receiver<Arc<PluginSet>>,
         stop: CancellationToken,
     ) -> Arc<Self> {
         Arc::new(Self {
             cache,
             writer,
-            lineup,
+            plugins,
             stop,
             holds: Default::default(),
+            board: Default::default(),
             http: Default::default(),
             work: TaskTracker::new(),
             metrics: Metrics::default(),
@@ -73,10 +79,10 @@ impl Host {
 
     /// Runs until `stop` is cancelled.
     pub async fn run(self: &Arc<Self>) {
-        let mut lineup = self.lineup.clone();
+        let mut plugins = self.plugins.clone();
         let follow = async {
             loop {
-                let current = lineup.borrow_and_update().clone();
+                let current = plugins.borrow_and_update().clone();
                 let controllers = self.running.lock().follow(self, &current);
                 let catch_up = async {
                     self.install_crds(&current).await;
@@ -89,7 +95,7 @@ impl Host {
                 };
                 tokio::select! {
                     () = catch_up => {}
-                    Ok(()) = lineup.changed() => {}
+                    Ok(()) = plugins.changed() => {}
                 }
             }
         };
@@ -103,12 +109,7 @@ impl Host {
         self.holds.lock().entry(controller.into()).or_default().clone()
     }
 
-    /// Whether the plugins are loaded and the parents listed.
-    pub fn is_ready(&self) -> bool {
-        self.is_ready.load(Ordering::Relaxed)
-    }
-
-    pub fn gauges(&self) -> Gauges {
+    fn gauges(&self) -> Gauges {
         let gauges = Gauges::default();
         gauges.leader.set(self.writer.may_write().into());
         for ((plugin, controlled), controller) in &self.running.lock().controllers {
@@ -125,14 +126,14 @@ impl Host {
         gauges
     }
 
-    async fn install_crds(&self, lineup: &Lineup) {
-        let plugins = lineup
-            .seats()
+    async fn install_crds(&self, plugins: &PluginSet) {
+        let bringing = plugins
+            .registrations()
             .iter()
-            .filter(|seat| seat.installs_crds && self.writer.may_write())
-            .flat_map(|seat| &seat.plugin);
+            .filter(|registration| registration.installs_crds && self.writer.may_write())
+            .flat_map(|registration| &registration.plugin);
         for (plugin, crd) in
-            plugins.flat_map(|plugin| plugin.manifest.crds().into_iter().flatten().map(move |crd| (&plugin.name, crd)))
+            bringing.flat_map(|plugin| plugin.manifest.crds().into_iter().flatten().map(move |crd| (&plugin.name, crd)))
         {
             let Ok(target) = ObjectRef::of(&crd) else { continue };
             if matches!(self.cache.api.get(&target, None).await, Ok(None)) {
@@ -145,27 +146,38 @@ impl Host {
     }
 }
 
+impl Observed for Host {
+    fn is_ready(&self) -> bool {
+        self.is_ready.load(Ordering::Relaxed)
+    }
+
+    fn metrics(&self) -> Result<String, std::fmt::Error> {
+        self.metrics.encode(self.gauges())
+    }
+}
+
 #[derive(Default)]
-struct Running {
+struct Controllers {
     controllers: HashMap<(String, Controlled), Arc<controller::Handle>>,
     sweepers: Vec<sweeper::Handle>,
     conflicts: HashSet<(String, String)>,
 }
 
-impl Running {
-    fn follow(&mut self, host: &Arc<Host>, lineup: &Lineup) -> Vec<Arc<controller::Handle>> {
+impl Controllers {
+    fn follow(&mut self, host: &Arc<Host>, plugins: &PluginSet) -> Vec<Arc<controller::Handle>> {
         let mut earlier = std::mem::take(&mut self.controllers);
-        for (seat, controlled) in lineup.all_controllers() {
-            let key = (seat.name.clone(), controlled.clone());
+        for (registration, controlled) in plugins.all_controllers() {
+            let key = (registration.name.clone(), controlled.clone());
             // Any plugin may be the policy for any parent's children, so every parent is looked at again.
             let kept = earlier.remove(&key).inspect(|controller| controller.revisit());
             self.controllers
-                .insert(key, kept.unwrap_or_else(|| Controller::start(host, &seat.name, controlled).into()));
+                .insert(key, kept.unwrap_or_else(|| Controller::start(host, &registration.name, controlled).into()));
         }
-        self.sweepers = lineup.seats().iter().flat_map(|seat| Sweeper::start(host, seat)).collect();
+        self.sweepers =
+            plugins.registrations().iter().flat_map(|registration| Sweeper::start(host, registration)).collect();
 
         let conflicts: HashSet<_> =
-            lineup.conflicts().into_iter().map(|(plugin, message)| (plugin.to_owned(), message)).collect();
+            plugins.conflicts().into_iter().map(|(plugin, message)| (plugin.to_owned(), message)).collect();
         for (plugin, message) in conflicts.difference(&self.conflicts) {
             warn!(plugin, "conflict: {message}");
         }

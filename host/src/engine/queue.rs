@@ -1,12 +1,13 @@
 //! The objects that wait for a reconcile. Each is in it once, is worked on by one task at a time, and goes before the
 //! backlog if a live event brought it.
 
+use super::unplanned::Unplanned;
 use crate::cluster::{Change, Wake};
 use crate::model::ObjectRef;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::{sync::Arc, time::Duration};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
 pub type Key = Arc<ObjectRef>;
@@ -34,6 +35,7 @@ struct State {
     active: HashMap<Key, Vec<u64>>,
     timers: BTreeSet<(Instant, Key)>,
     due: HashMap<Key, Instant>,
+    unplanned: Unplanned,
 }
 
 /// The wait before the next try: it doubles from a quarter of a second, up to `longest`.
@@ -44,11 +46,7 @@ pub fn backoff(failures: u32, longest: Duration) -> Duration {
 impl Queue {
     /// `version` is the resourceVersion of the change that calls for the work, or 0.
     pub fn add(&self, key: Key, priority: Priority, version: u64) {
-        let mut state = self.state.lock();
-        match state.active.get_mut(&key) {
-            Some(changes) => changes.push(version),
-            None => state.enqueue(key, priority),
-        }
+        self.state.lock().add(key, priority, version);
         self.added.notify_one();
     }
 
@@ -72,15 +70,27 @@ impl Queue {
         let seen: BTreeSet<_> = seen.iter().collect();
         if changes.iter().any(|version| *version == 0 || !seen.contains(version)) {
             state.enqueue(key, Priority::Live);
-        } else if let Some(delay) = again_after {
-            let time = Instant::now() + delay;
-            state.due.insert(key.clone(), time);
-            state.timers.insert((time, key));
+        } else {
+            state.unplanned.planned(&key, u64::MAX);
+            if let Some(time) = again_after.map(|delay| Instant::now() + delay) {
+                state.due.insert(key.clone(), time);
+                state.timers.insert((time, key));
+            }
         }
         self.added.notify_one();
         if state.is_idle() {
             self.drained.notify_waiters();
         }
+    }
+
+    /// Notes that an object's changes up to this version have been taken into account.
+    pub fn planned(&self, key: &Key, version: u64) {
+        self.state.lock().unplanned.planned(key, version);
+    }
+
+    /// Ends when every change to the followed objects so far has been [`planned`](Self::planned).
+    pub fn barrier(&self) -> oneshot::Receiver<()> {
+        self.state.lock().unplanned.barrier()
     }
 
     pub fn depth(&self) -> usize {
@@ -102,6 +112,13 @@ impl Queue {
 impl State {
     fn is_idle(&self) -> bool {
         self.waiting.is_empty() && self.active.is_empty()
+    }
+
+    fn add(&mut self, key: Key, priority: Priority, version: u64) {
+        match self.active.get_mut(&key) {
+            Some(changes) => changes.push(version),
+            None => self.enqueue(key, priority),
+        }
     }
 
     fn enqueue(&mut self, key: Key, priority: Priority) {
@@ -132,13 +149,11 @@ impl State {
 /// Following a watch queues each object that changes.
 impl Wake for Queue {
     fn wake(&self, change: &Change<'_>) {
-        if let Some(object) = change.object {
-            self.add(
-                Arc::new(object.clone()),
-                if change.is_initial { Priority::Backlog } else { Priority::Live },
-                change.version,
-            );
-        }
+        let Some(key) = change.object.cloned().map(Arc::new) else { return };
+        let mut state = self.state.lock();
+        state.unplanned.changed(&key, change.version);
+        state.add(key, if change.is_initial { Priority::Backlog } else { Priority::Live }, change.version);
+        self.added.notify_one();
     }
 }
 

@@ -2,30 +2,35 @@
 
 use super::controller::{Controller, Memory};
 use super::queue::{Key, Requeue, backoff};
-use super::{setbacks::Held, trials::Trials, world::LiveWorld};
-use crate::cluster::Event;
-use crate::model::{Object, Reason, diff::Diff, names};
-use crate::planner::{Action, Finding, Op, Plan, Planner, Recall, World, Write, status};
-use crate::plugins::Lineup;
-use futures::future::OptionFuture;
-use serde_json::Value;
+use super::{handovers::Posted, send::Sender, send::Sent, trials::Trials, world::LiveWorld};
+use crate::model::{Object, names};
+use crate::planner::{
+    Cause, Channel, DriftMemo, Finding, Freshness, Notice, Phase, Plan, Planner, Withheld, World, status,
+};
+use crate::plugins::PluginSet;
+use crate::tasks::unless_panic;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
-use tracing::{info, warn};
 
 /// Each wave takes a round or two. A parent that needs more goes to the back of the queue.
 const ROUNDS: usize = 12;
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// For a plan that could not be confirmed.
+const CONFIRM_RETRY: Duration = Duration::from_secs(2);
 
 pub struct Reconcile<'a> {
     controller: &'a Controller,
     key: &'a Key,
     memory: Memory,
     world: Arc<LiveWorld>,
-    lineup: Arc<Lineup>,
-    planner: Arc<Planner>,
-    versions_seen: Vec<u64>,
+    plugins: Arc<PluginSet>,
+    planner: Planner,
+    /// The generation of the parent at which it was last read from the API server, and others were waited for.
+    confirmed: Option<Option<i64>>,
+    /// When to write the status again, if that failed.
+    status_retry: Option<Duration>,
 }
 
 pub struct Ended {
@@ -36,251 +41,180 @@ pub struct Ended {
     pub again_after: Option<Duration>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Sent {
-    Done,
-    /// The object was not as the decision saw it.
-    Conflict,
-    Failed,
-}
-
 impl<'a> Reconcile<'a> {
     pub fn new(controller: &'a Controller, key: &'a Key, mut memory: Memory, worker: OwnedSemaphorePermit) -> Self {
         let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
-        let world = LiveWorld::new(&controller.host, wake, worker, std::mem::take(&mut memory.marks));
-        let lineup = controller.host.lineup.borrow().clone();
-        let recall = Recall::new(std::mem::take(&mut memory.in_order));
-        let planner = Planner::recalling(world.clone(), lineup.clone(), recall);
-        Self { controller, key, memory, world, lineup, planner, versions_seen: Vec::new() }
+        let world = LiveWorld::new(&controller.host, wake, worker, &mut memory);
+        let plugins = controller.host.plugins.borrow().clone();
+        let drift_memo = DriftMemo::new(std::mem::take(&mut memory.in_order));
+        let planner = Planner::remembering(world.clone(), plugins.clone(), drift_memo);
+        Self { controller, key, memory, world, plugins, planner, confirmed: None, status_retry: None }
     }
 
     pub async fn run(mut self) -> Ended {
-        self.memory.setbacks.expire(Instant::now());
-        let (plan, parent) = (self.settle().await, self.parent());
-        let trials = Trials { controller: &self.controller.name, lineup: &self.lineup, world: &self.world };
-        self.world.planning(&self.controller.planners, trials.run(self.key, parent.as_ref().zip(plan.as_ref()))).await;
-
-        let needs_retry = plan.as_ref().is_some_and(|plan| plan.findings.iter().any(|finding| finding.retry));
+        self.world.backoff.lock().expire(Instant::now());
+        let (plan, needs_retry) = match unless_panic(self.settle_and_try_candidates()).await {
+            Some(plan) => {
+                let is_unsettled = plan.as_ref().is_some_and(|plan| plan.writes().next().is_some());
+                let has_failed = plan.iter().flat_map(Plan::findings).any(|finding| finding.needs_retry());
+                (plan, is_unsettled || has_failed)
+            }
+            None => (unless_panic(self.report_panic()).await.flatten(), true),
+        };
+        let parent = self.parent();
         let finalizer = || names::finalizer(&self.controller.name);
         self.memory.is_blocked = plan.is_some()
             && parent.as_ref().is_some_and(|parent| parent.is_terminating() && parent.has_finalizer(&finalizer()));
         let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
-        self.memory.marks = self.world.take_marks();
-        self.memory.in_order = self.planner.recall.take_in_order();
-        self.memory.subscriptions = self.world.reader.take_subscriptions();
-        self.memory.parent = parent.as_ref().map(|parent| parent.packed.clone());
-        let again_after = retry_after.into_iter().chain(plan.and_then(|plan| plan.recheck_after)).min();
-        Ended { memory: parent.map(|_| self.memory), versions_seen: self.versions_seen, again_after }
+        self.memory.in_order = self.planner.drift_memo.take_in_order();
+        let versions_seen = self.world.end(&mut self.memory);
+        let again_after = [retry_after, self.status_retry, plan.and_then(|plan| plan.recheck_after())];
+        let again_after = again_after.into_iter().flatten().min();
+        Ended { memory: parent.map(|_| self.memory), versions_seen, again_after }
     }
 
     fn parent(&self) -> Option<Arc<Object>> {
         self.world.answer(self.key).unwrap_or_else(|| self.controller.parent(self.key))
     }
 
+    fn sender(&self) -> Sender<'_> {
+        Sender { controller: self.controller, key: self.key, world: &self.world, planner: &self.planner }
+    }
+
+    async fn settle_and_try_candidates(&mut self) -> Option<Plan> {
+        let (plan, parent) = (self.settle().await, self.parent());
+        let trials = Trials { controller: &self.controller.name, plugins: &self.plugins, world: &self.world };
+        self.world.planning(&self.controller.planners, trials.run(self.key, parent.as_ref().zip(plan.as_ref()))).await;
+        plan
+    }
+
     /// The last plan, unless the parent is gone or is none of this controller's business.
     async fn settle(&mut self) -> Option<Plan> {
         let mut round = 0;
         loop {
+            let (parent, plan) = self.confirmed_plan().await?;
+            self.controller.host.metrics.decided(&plan);
+            round += 1;
+            if plan.writes().next().is_some() && round <= ROUNDS {
+                if self.sender().carry_out(&plan, &parent).await == Sent::Done {
+                    self.memory.parent = self.parent().map(|parent| parent.packed.clone());
+                    if plan.phase == Phase::Finished {
+                        return None;
+                    }
+                }
+                continue;
+            }
+            if plan.findings().is_empty() {
+                self.memory.parent = Some(parent.packed.clone());
+                if plan.phase == Phase::Finished {
+                    return None;
+                }
+            }
+            if self.report(&plan, &parent).await != Sent::Conflict || round > ROUNDS {
+                return Some(plan);
+            }
+        }
+    }
+
+    /// A plan that was made from reads as fresh as it calls for. None on a standby, which plans to keep its caches warm.
+    async fn confirmed_plan(&mut self) -> Option<(Arc<Object>, Plan)> {
+        loop {
             let parent = self.parent()?;
-            let earlier = self
-                .memory
-                .parent
-                .take_if(|earlier| !Arc::ptr_eq(earlier, &parent.packed))
-                .map(|earlier| earlier.unpack());
-            let plan = self.planner.plan(&self.controller.name, &parent, earlier.as_deref());
-            let mut plan = self.world.planning(&self.controller.planners, plan).await;
-            // A standby plans too, which keeps its caches warm.
+            let plan = self.plan(&parent).await;
+            let is_in_doubt = || self.controller.is_in_doubt() || self.world.reader.is_in_doubt();
+            let needed = match plan.freshness() {
+                Freshness::Cached if plan.writes().count() > plan.prerequisites.len() && is_in_doubt() => {
+                    Freshness::Inputs
+                }
+                needed => needed,
+            };
+            let is_confirmed = needed == Freshness::Cached
+                || (needed <= self.world.freshness() && self.confirmed == Some(parent.meta.generation));
+            self.post(&plan, is_confirmed);
+            self.controller.queue.planned(self.key, parent.packed.version);
             if self.world.is_preview() {
                 return None;
             }
-            if plan.needs_confirmation && self.world.go_direct() {
-                self.memory.parent = earlier.map(|earlier| earlier.packed.clone());
-                continue;
+            if is_confirmed {
+                return Some((parent, plan));
             }
-            self.controller.host.metrics.decided(&plan);
-            let writes = self.admit(&mut plan);
-            round += 1;
-            if writes.is_empty() || round > ROUNDS {
-                if !writes.is_empty() {
-                    plan.findings.push(Finding::retrying(
-                        "Unsettled",
-                        format!("there is still more to write after {ROUNDS} rounds"),
-                    ));
+            self.world.demand(needed);
+            match self.world.refresh(&parent.reference, None).await {
+                Ok(current) => {
+                    let current = current?;
+                    self.world.aside(self.controller.wait_for_others(self.key, &current, &plan)).await;
+                    self.confirmed = Some(current.meta.generation);
                 }
-                if plan.is_finished && plan.findings.is_empty() {
-                    return None;
+                Err(error) => {
+                    let finding = Finding { recheck_after: Some(CONFIRM_RETRY), ..error.into() };
+                    self.confirmed = None;
+                    return Some((parent.clone(), self.planner.stopped(&self.controller.name, &parent, finding).await));
                 }
-                if self.report(&mut plan, &parent).await != Sent::Conflict || round > ROUNDS {
-                    return Some(plan);
-                }
-                continue;
-            }
-            if self.carry_out(writes, &parent).await != Sent::Done {
-                self.memory.parent = earlier.map(|earlier| earlier.packed.clone());
-            } else if plan.is_finished {
-                return None;
             }
         }
     }
 
-    /// The writes that no setback holds back. Each one that does becomes a finding.
-    fn admit(&self, plan: &mut Plan) -> Vec<Write> {
-        let (mut admitted, now) = (Vec::new(), Instant::now());
-        for write in std::mem::take(&mut plan.writes) {
-            let Some(held) = self.memory.setbacks.check(&write, now) else {
-                admitted.push(write);
-                continue;
-            };
-            plan.findings.retain(|finding| finding.subject.as_deref() != Some(&write.target));
-            if let Held::For(delay, finding) = held {
-                plan.findings.insert(0, finding);
-                plan.recheck_within(Some(delay));
-                if write.action.is_prerequisite() {
-                    break;
-                }
-            }
+    async fn plan(&mut self, parent: &Arc<Object>) -> Plan {
+        // So that a test can see what a panic does.
+        debug_assert!(parent.annotation("test.trimtab.dev/panic").is_none(), "the parent asks for a panic");
+        let name = &self.controller.name;
+        if parent.annotation(&names::inventory(name)).is_some() {
+            self.memory.parent = Some(parent.packed.clone());
         }
-        admitted
+        let earlier = self.memory.parent.as_ref().filter(|earlier| !Arc::ptr_eq(earlier, &parent.packed));
+        let earlier = earlier.map(|earlier| earlier.unpack());
+        self.world.backoff.lock().parent_generation = parent.meta.generation;
+        self.world.planning(&self.controller.planners, self.planner.plan(name, parent, earlier.as_deref())).await
     }
 
-    /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
-    async fn carry_out(&mut self, writes: Vec<Write>, parent: &Object) -> Sent {
-        for write in writes {
-            let (action, plugin, news) = (write.action, write.plugin.clone(), noteworthy(&write));
-            let sent = self.send(write).await;
-            if sent != Sent::Done && action.is_prerequisite() {
-                return sent;
-            }
-            if let Some(reason) = news.filter(|_| sent == Sent::Done && !parent.is_terminating()) {
-                self.controller
-                    .host
-                    .writer
-                    .event(Event { about: parent, is_warning: false, reason, plugin: &plugin, is_once: false })
-                    .await;
-            }
+    /// Replaces this parent's notices. A new offer gives a child away, so it waits until the plan is confirmed.
+    fn post(&mut self, plan: &Plan, is_confirmed: bool) {
+        if plan.notices.is_empty() && self.memory.posted.is_none() {
+            return;
         }
-        Sent::Done
+        let posted = self.memory.posted.get_or_insert_with(|| Box::new(Posted::new(&self.controller.host.board)));
+        let earlier: BTreeSet<_> = posted.notices().collect();
+        // A failed read says nothing about what the parent wants.
+        let unread = plan.findings().into_iter().filter(|finding| matches!(finding.cause, Cause::Transient));
+        let unread: Vec<_> = unread.map(|finding| finding.subject).collect();
+        let stands = |notice: &&Notice| matches!(notice, Notice::Request(it) if unread.iter().any(|unread| unread.as_deref().is_none_or(|child| *child == it.child)));
+        let is_due =
+            |notice: &&Notice| is_confirmed || matches!(notice, Notice::Request(_)) || earlier.contains(notice);
+        let notices =
+            plan.notices.iter().filter(is_due).chain(earlier.iter().copied().filter(stands)).cloned().collect();
+        posted.replace(notices);
     }
 
-    async fn send(&mut self, write: Write) -> Sent {
-        let (host, target, redactor) = (&self.controller.host, &write.target, &self.planner.redactor);
-        let written = {
-            let holds = (write.action == Action::Record).then(|| host.holds(&self.controller.name).read_owned());
-            let _holds = OptionFuture::from(holds).await;
-            host.writer.write(&write).await
-        };
-        let result =
-            written.as_ref().map_or_else(|error| if error.code == 409 { "conflict" } else { "error" }, |_| "ok");
-        host.metrics.wrote(&write, result);
-        let error = match written {
-            Ok(after) => {
-                let known = after.as_ref().or(write.before.as_ref());
-                self.versions_seen.extend(known.map(|object| object.packed.version));
-                known.inspect(
-                    |object| if after.is_some() { host.cache.learn(object) } else { host.cache.learn_gone(object) },
-                );
-                self.memory.setbacks.succeeded(&write, after.as_deref(), Instant::now());
-                if let Some(after) = after.as_ref().filter(|_| write.action == Action::Create) {
-                    self.planner.recall.created(after);
-                }
-                self.world.note(target, after.clone());
-                self.log(write, after.as_deref());
-                return Sent::Done;
-            }
-            Err(error) => error,
-        };
-        // The server has several ways to say that an object has changed or gone, so the object itself is asked.
-        if matches!(error.code, 404 | 409 | 422) {
-            let version = |object: Option<&Arc<Object>>| object.map(|object| object.meta.resource_version.clone());
-            let current = self.world.refresh(target, write.account.as_deref().filter(|_| write.before.is_none())).await;
-            if current.is_ok_and(|current| version(current.as_ref()) != version(write.before.as_ref())) {
+    async fn report(&mut self, plan: &Plan, parent: &Arc<Object>) -> Sent {
+        let (name, now) = (&self.controller.name, self.world.now());
+        let write = (plan.channel == Channel::Status).then(|| status::write(plan, name, parent, now)).flatten();
+        if let Some(write) = &write {
+            if self.world.withheld(write).is_none() && self.sender().send_counted(write).await == Sent::Conflict {
                 return Sent::Conflict;
             }
-        }
-        let finding = self.memory.setbacks.failed(&write, &error, redactor, Instant::now());
-        warn!(action = write.action.name(), object = %target, parent = %self.key, plugin = write.plugin, error = finding.reason.message, "write failed");
-        Sent::Failed
-    }
-
-    fn log(&self, write: Write, after: Option<&Object>) {
-        let redactor = &self.planner.redactor;
-        let diff = match (write.op, write.before.as_deref().zip(after)) {
-            // The whole of a deleted object would only repeat its manifest.
-            (Op::Delete(_) | Op::Evict | Op::Recreate { .. }, _) => None,
-            (_, Some((before, after))) => Some(Diff::between(before, after, redactor)),
-            (Op::Apply { object, .. } | Op::Patch(object), None) => Some(Diff::new(Value::Null, object, redactor)),
-        };
-        let diff = diff.map(|diff| diff.to_line()).unwrap_or_default();
-        let reason = write.reason.as_ref().map(tracing::field::display);
-        info!(action = write.action.name(), object = %write.target, parent = %self.key, plugin = write.plugin, reason, diff, "wrote");
-    }
-
-    async fn report(&mut self, plan: &mut Plan, parent: &Arc<Object>) -> Sent {
-        let (name, problem) = (&self.controller.name, status::summary(&plan.findings));
-        let write = plan.owns_status.then(|| status::write(plan, name, parent, self.world.now())).flatten();
-        let mut is_news = !plan.owns_status;
-        if let Some(write) = write {
-            let sent = match self.memory.setbacks.check(&write, Instant::now()) {
-                None => self.send(write.clone()).await,
-                Some(_) => Sent::Failed,
-            };
-            if sent == Sent::Conflict {
-                return sent;
-            }
-            is_news = true;
-            if let Some(Held::For(delay, _)) = self.memory.setbacks.check(&write, Instant::now()) {
-                plan.recheck_within(Some(delay));
+            if let Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) = self.world.withheld(write) {
+                self.status_retry = finding.recheck_after;
             }
         }
-
-        let is_stalled = status::is_stalled(&plan.findings);
-        let problem = problem.filter(|_| {
-            is_stalled
-                || plan.remaining.is_some()
-                || (!plan.owns_status && plan.findings.iter().any(|finding| finding.is_error))
-        });
-        if self.memory.reported.as_deref() != problem.as_ref() {
-            self.memory.reported = problem.clone().map(Box::new);
-            if let Some(reason) = problem {
-                self.announce(plan, &reason);
-                if is_news {
-                    let event = Event {
-                        about: parent,
-                        is_warning: is_stalled,
-                        reason,
-                        plugin: name,
-                        is_once: !plan.owns_status,
-                    };
-                    self.controller.host.writer.event(event).await;
-                }
-            }
+        let problem = status::notable(plan).map(Box::new);
+        if std::mem::replace(&mut self.memory.reported, problem.clone()) != problem
+            && let Some(reason) = problem
+        {
+            // A status that says so already means that an earlier host has sent the Event.
+            self.sender().announce(plan, parent, *reason, write.is_some() || plan.channel == Channel::Events).await;
         }
         Sent::Done
     }
 
-    fn announce(&self, plan: &Plan, Reason { code, message }: &Reason) {
-        let (object, plugin) = (self.key, &self.controller.name);
-        match &plan.remaining {
-            Some((remaining, breakdown)) => {
-                let breakdown = breakdown.as_deref().map(|text| crate::model::printable(text, 1024));
-                info!(%object, plugin, reason = code, remaining, breakdown, "deletion blocked");
-            }
-            None => warn!(%object, plugin, reason = code, error = message, "stalled"),
+    async fn report_panic(&mut self) -> Option<Plan> {
+        tracing::error!(object = %self.key, plugin = self.controller.name, "the reconcile panicked, and will be retried");
+        let message = "the host panicked over this object, and will try again; its log has the details";
+        let (parent, finding) = (self.parent()?, Finding::new(Cause::Transient, "InternalError", message));
+        let plan = self.planner.stopped(&self.controller.name, &parent, finding).await;
+        if !self.world.is_preview() {
+            self.report(&plan, &parent).await;
         }
+        Some(plan)
     }
-}
-
-/// The writes that a person would want to find in the parent's Events.
-fn noteworthy(write: &Write) -> Option<Reason> {
-    let (code, what) = match write.action {
-        Action::Adopt => ("Adopted", "adopted"),
-        Action::Recreate => ("Recreating", "deleted, to be created again"),
-        Action::Delete => ("Deleted", "deleted"),
-        Action::Release => ("Released", "left in place, and no longer managed"),
-        Action::Evict => ("Evicted", "evicted"),
-        _ => return None,
-    };
-    let why = write.reason.as_ref().map(|reason| format!(": {}", reason.message)).unwrap_or_default();
-    Some(Reason::new(code, format!("{} {what}{why}", write.target)))
 }

@@ -5,9 +5,11 @@
 use super::Host;
 use super::queue::{Key, Queue, Requeue, backoff};
 use crate::cluster::{Reader, Subscription, Watch};
+use crate::model::{Action, Write};
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError, inventory::Inventory, names, selector};
-use crate::planner::{Action, Write, record};
-use crate::plugins::{Controlled, Plugin, Seat, Verb};
+use crate::planner::record;
+use crate::plugins::{Controlled, Plugin, Registration, Verb};
+use crate::tasks::spawn_vital;
 use std::collections::HashMap;
 use std::{sync::Arc, time::Duration};
 use tokio_util::task::AbortOnDropHandle;
@@ -27,11 +29,11 @@ pub struct Sweeper {
 }
 
 impl Sweeper {
-    pub fn start(host: &Arc<Host>, seat: &Seat) -> Vec<Handle> {
-        let Some(plugin) = seat.plugin.as_ref().ok().filter(|_| !seat.controllers.is_empty()) else {
+    pub fn start(host: &Arc<Host>, registration: &Registration) -> Vec<Handle> {
+        let Some(plugin) = registration.plugin.as_ref().ok().filter(|_| !registration.controllers.is_empty()) else {
             return Vec::new();
         };
-        let start = |(group, kind)| tokio::spawn(Self::run(host.clone(), plugin.clone(), group, kind));
+        let start = |(group, kind)| spawn_vital(Self::run(host.clone(), plugin.clone(), group, kind));
         plugin.grants.held_kinds().into_iter().map(start).map(AbortOnDropHandle::new).collect()
     }
 

@@ -2,15 +2,14 @@
 
 use super::world::{LiveWorld, Rehearsal};
 use crate::model::{Object, ObjectRef, diff::Diff, secrets::Redactor};
-use crate::planner::{Plan, Planner, without_marks};
-use crate::plugins::{Lineup, Outcome, Outcomes, Plugin, Probation};
-use crate::preview::Report;
+use crate::planner::{Plan, Planner, report::Report, without_marks};
+use crate::plugins::{Outcome, Outcomes, Plugin, PluginSet, Probation};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
 pub struct Trials<'a> {
     pub controller: &'a str,
-    pub lineup: &'a Arc<Lineup>,
+    pub plugins: &'a Arc<PluginSet>,
     pub world: &'a Arc<LiveWorld>,
 }
 
@@ -23,8 +22,8 @@ struct Rehearsed {
 impl Trials<'_> {
     /// `outcome` is None if the parent is gone or is none of this controller's business.
     pub async fn run(&self, key: &ObjectRef, outcome: Option<(&Arc<Object>, &Plan)>) {
-        for seat in self.lineup.seats() {
-            if let Some(candidate) = &seat.candidate {
+        for registration in self.plugins.registrations() {
+            if let Some(candidate) = &registration.candidate {
                 let outcomes = match outcome {
                     None => Vec::new(),
                     Some((parent, _)) if candidate.canary.is_none() => self.shadow(&candidate.plugin, parent).await,
@@ -32,7 +31,9 @@ impl Trials<'_> {
                 };
                 candidate.record(self.controller, key, outcomes);
             }
-            if let (Some(probation), Ok(active), Some((parent, plan))) = (&seat.probation, &seat.plugin, outcome) {
+            if let (Some(probation), Ok(active), Some((parent, plan))) =
+                (&registration.probation, &registration.plugin, outcome)
+            {
                 self.review(probation, parent, plan.breakages(active, key)).await;
             }
         }
@@ -86,13 +87,13 @@ impl Trials<'_> {
         outcomes.into_iter().collect()
     }
 
-    /// With a version in its name's seat, or else with the lineup as it is.
+    /// With a version in its name's registration, or else with the plugin set as it is.
     async fn rehearse(&self, version: Option<&Arc<Plugin>>, parent: &Arc<Object>, now: jiff::Timestamp) -> Rehearsed {
-        let lineup = version.map_or_else(|| self.lineup.clone(), |version| Arc::new(self.lineup.with(version)));
-        let planner = Planner::new(Arc::new(Rehearsal { live: self.world.clone(), now }), lineup);
+        let plugins = version.map_or_else(|| self.plugins.clone(), |version| Arc::new(self.plugins.with(version)));
+        let planner = Planner::new(Arc::new(Rehearsal { live: self.world.clone(), now }), plugins);
         let plan = planner.plan(self.controller, parent, None).await;
         let breakages = version.map(|version| plan.breakages(version, &parent.reference)).unwrap_or_default();
-        Rehearsed { report: Report::new(self.controller, parent, plan, &planner.redactor), breakages }
+        Rehearsed { report: Report::new(self.controller, parent, &plan, planner.redactor()), breakages }
     }
 }
 

@@ -1,16 +1,16 @@
 //! The live cluster, as one reconcile sees it.
 
-use super::Host;
+use super::{Host, controller::Memory, write_backoff::WriteBackoff};
 use crate::cluster::{Reader, Wake};
-use crate::model::{Carried, Kind, Object, ObjectRef, Query, ReadError, fingerprint, names};
-use crate::planner::{CallReport, Found, Traits, World};
+use crate::model::{Carried, Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write, fingerprint, names};
+use crate::planner::{CallReport, Freshness, Handover, Withheld, World, ownership::Owner};
 use crate::plugins::Grants;
-use crate::sandbox::wit;
+use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct LiveWorld {
@@ -18,8 +18,11 @@ pub struct LiveWorld {
     pub reader: Reader,
     /// What the API server itself has said during this reconcile. It goes before the cache.
     answers: Mutex<HashMap<ObjectRef, Option<Arc<Object>>>>,
-    /// Every read goes to the API server.
-    is_direct: AtomicBool,
+    /// Which reads go to the API server.
+    freshness: Mutex<Freshness>,
+    pub backoff: Mutex<WriteBackoff>,
+    /// The versions that this reconcile's writes made.
+    versions_made: Mutex<Vec<u64>>,
     /// Settled at the start, so that a plan made with seeded randomness is never carried out.
     is_standby: bool,
     worker: Mutex<Option<OwnedSemaphorePermit>>,
@@ -29,23 +32,43 @@ pub struct LiveWorld {
 }
 
 impl LiveWorld {
-    pub fn new(
-        host: &Arc<Host>,
-        wake: Arc<dyn Wake>,
-        worker: OwnedSemaphorePermit,
-        earlier_marks: Box<[u64]>,
-    ) -> Arc<Self> {
+    /// Takes what it needs from `memory`, until [`Self::end`].
+    pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: OwnedSemaphorePermit, memory: &mut Memory) -> Arc<Self> {
         let (reader, worker) = (Reader::new(host.cache.clone(), wake), Mutex::new(Some(worker)));
         Arc::new(Self {
             host: host.clone(),
             reader,
             answers: Mutex::default(),
-            is_direct: false.into(),
-            marks: Carried::new(earlier_marks),
+            freshness: Mutex::default(),
+            backoff: Mutex::new(std::mem::take(&mut memory.backoff)),
+            versions_made: Mutex::default(),
+            marks: Carried::new(std::mem::take(&mut memory.marks)),
             is_standby: !host.writer.may_write(),
             worker,
             planner: Mutex::default(),
         })
+    }
+
+    /// Leaves what the next reconcile needs in `memory`, and returns the versions that this one made.
+    pub fn end(&self, memory: &mut Memory) -> Vec<u64> {
+        memory.marks = self.marks.take();
+        memory.backoff = std::mem::take(&mut self.backoff.lock());
+        memory.subscriptions = self.reader.take_subscriptions();
+        std::mem::take(&mut self.versions_made.lock())
+    }
+
+    /// Waits for other reconciles, and so lends them its worker meanwhile.
+    pub async fn aside(&self, wait: impl Future<Output = ()>) {
+        let mut wait = std::pin::pin!(wait);
+        if futures::poll!(&mut wait).is_ready() {
+            return;
+        }
+        let workers = self.worker.lock().take().map(|worker| worker.semaphore().clone());
+        wait.await;
+        if let Some(workers) = workers {
+            let worker = workers.acquire_owned().await.ok();
+            *self.worker.lock() = worker;
+        }
     }
 
     /// Runs what calls plugins, once one of `planners` is free.
@@ -57,17 +80,17 @@ impl LiveWorld {
         result
     }
 
-    /// False if reads were direct already.
-    pub fn go_direct(&self) -> bool {
-        let is_new = !self.is_direct.swap(true, Ordering::Relaxed);
-        if is_new {
-            self.answers.lock().clear();
-        }
-        is_new
+    pub fn freshness(&self) -> Freshness {
+        *self.freshness.lock()
     }
 
-    fn is_direct(&self) -> bool {
-        self.is_direct.load(Ordering::Relaxed)
+    /// For the rest of the reconcile.
+    pub fn demand(&self, needed: Freshness) {
+        let mut freshness = self.freshness.lock();
+        if needed > *freshness && needed == Freshness::Everything {
+            self.answers.lock().clear();
+        }
+        *freshness = needed.max(*freshness);
     }
 
     pub fn answer(&self, target: &ObjectRef) -> Option<Option<Arc<Object>>> {
@@ -78,7 +101,19 @@ impl LiveWorld {
             .cloned()
     }
 
-    pub fn note(&self, target: &ObjectRef, answer: Option<Arc<Object>>) {
+    /// Takes in the answer to a write. `after` is None if the object is gone.
+    pub fn wrote(&self, write: &Write, after: Option<&Arc<Object>>) {
+        match (after, &write.before) {
+            (Some(after), _) => self.host.cache.learn(after),
+            (None, Some(gone)) => self.host.cache.learn_gone(gone),
+            (None, None) => {}
+        }
+        self.versions_made.lock().extend(after.or(write.before.as_ref()).map(|object| object.packed.version));
+        self.backoff.lock().succeeded(write, after.map(|after| &**after), Instant::now());
+        self.note(&write.target, after.cloned());
+    }
+
+    fn note(&self, target: &ObjectRef, answer: Option<Arc<Object>>) {
         self.note_mark(answer.as_deref());
         self.answers.lock().insert(target.clone(), answer);
     }
@@ -89,21 +124,17 @@ impl LiveWorld {
             .inspect(|mark| self.marks.add(*mark));
     }
 
-    pub fn take_marks(&self) -> Box<[u64]> {
-        self.marks.take()
-    }
-
     pub async fn refresh(&self, target: &ObjectRef, account: Option<&str>) -> Found {
         let found = self.host.cache.refresh(target, account).await?;
         self.note(target, found.clone());
         Ok(found)
     }
 
-    /// The caller has subscribed, whichever answer is used.
-    async fn freshest(&self, target: &ObjectRef, cached: impl FnOnce() -> Found) -> Found {
+    /// The API server is asked from the freshness `direct_at` on. The caller has subscribed, whichever answer is used.
+    async fn freshest(&self, target: &ObjectRef, direct_at: Freshness, cached: impl FnOnce() -> Found) -> Found {
         match self.answer(target) {
             Some(answer) => Ok(answer),
-            None if self.is_direct() => self.refresh(target, None).await,
+            None if self.freshness() >= direct_at => self.refresh(target, None).await,
             None => cached(),
         }
     }
@@ -115,31 +146,42 @@ fn mark(object: &Object, owner: &str) -> u64 {
 
 #[async_trait]
 impl World for LiveWorld {
-    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
-        match self.reader.traits(kind).await {
-            Err(_) if self.is_direct() => Ok(self.host.cache.api.resource(kind).await?.traits),
-            traits => traits,
+    async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
+        match self.reader.kind_info(kind).await {
+            Err(_) if self.freshness() == Freshness::Everything => Ok(self.host.cache.api.resource(kind).await?.info),
+            info => info,
         }
     }
 
+    async fn near_miss(&self, kind: &Kind) -> Option<Kind> {
+        self.host.cache.api.near_miss(kind).await
+    }
+
     async fn get(&self, target: &ObjectRef) -> Found {
+        let subscriptions = self.reader.subscription_count();
         let cached = self.reader.get(target).await;
         // This read may have started its watch only now, too late for a change since the API server's answer.
         let version = |object: &Option<Arc<Object>>| object.as_ref().map(|object| object.packed.version);
-        if cached.as_ref().is_ok_and(|cached| self.answer(target).is_some_and(|it| version(&it) != version(cached))) {
+        let differs = |cached| self.answer(target).is_some_and(|answer| version(&answer) != version(cached));
+        if self.reader.subscription_count() > subscriptions && cached.as_ref().is_ok_and(differs) {
             self.reader.wake();
         }
-        self.freshest(target, || cached).await
+        self.freshest(target, Freshness::Inputs, || cached).await
     }
 
     async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
         let cached = self.reader.list(query).await;
-        if self.is_direct() { self.host.cache.api.list(query).await } else { cached }
+        let is_direct = match self.freshness() {
+            Freshness::Cached => false,
+            Freshness::Inputs => self.reader.is_in_doubt(),
+            Freshness::Everything => true,
+        };
+        if is_direct { self.host.cache.api.list(query).await } else { cached }
     }
 
     async fn child(&self, target: &ObjectRef) -> Found {
         let watch = self.reader.watch_child(target).await;
-        let found = self.freshest(target, || Ok(watch?.store.get(target))).await;
+        let found = self.freshest(target, Freshness::Everything, || Ok(watch?.store.get(target))).await;
         found.inspect(|found| self.note_mark(found.as_deref()))
     }
 
@@ -150,7 +192,7 @@ impl World for LiveWorld {
         }
     }
 
-    async fn send(&self, request: wit::Request, grants: &Grants) -> Result<wit::Response, wit::HttpError> {
+    async fn send(&self, request: HttpRequest, grants: &Grants) -> Result<HttpResponse, HttpError> {
         self.host.http.send(request, grants, || !self.is_standby && self.host.writer.may_write()).await
     }
 
@@ -160,6 +202,18 @@ impl World for LiveWorld {
 
     fn has_seen_marked(&self, live: &Object, owner: &str) -> bool {
         self.marks.renew(mark(live, owner))
+    }
+
+    fn withheld(&self, write: &Write) -> Option<Withheld> {
+        self.backoff.lock().check(write, Instant::now())
+    }
+
+    fn adopter(&self, child: &ObjectRef, owner: &Owner) -> Option<Owner> {
+        self.host.board.adopter(child, owner)
+    }
+
+    fn is_offered(&self, handover: &Handover) -> bool {
+        self.host.board.is_offered(handover)
     }
 
     fn is_cluster_wide(&self) -> bool {
@@ -184,8 +238,8 @@ pub struct Rehearsal {
 
 #[async_trait]
 impl World for Rehearsal {
-    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
-        self.live.traits(kind).await
+    async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
+        self.live.kind_info(kind).await
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {

@@ -13,6 +13,9 @@ const VERSION: u32 = 1;
 pub struct Inventory {
     #[serde(with = "grouped", skip_serializing_if = "is_default")]
     pub children: BTreeMap<ObjectRef, Entry>,
+    /// Where there are more children, on their way out, whose names did not fit. Their marks identify them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted: Vec<Whereabouts>,
     #[serde(skip_serializing_if = "is_default")]
     pub holds: BTreeSet<ObjectRef>,
     #[serde(skip_serializing_if = "is_default")]
@@ -38,6 +41,15 @@ pub struct Entry {
     pub memo: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// None is everywhere.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Option<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     version: u32,
@@ -60,6 +72,8 @@ impl Inventory {
             return Err(format!("its version is {version}, and this host reads version {VERSION}"));
         }
         inventory.children.keys().chain(&inventory.holds).try_for_each(ObjectRef::check)?;
+        let check = |place: &Whereabouts| place.kind.named(place.namespace.as_deref(), "any").check();
+        inventory.unlisted.iter().try_for_each(check)?;
         Ok(inventory)
     }
 
@@ -75,6 +89,8 @@ impl Inventory {
         self.finalize
             || self.deadline_ms.is_some()
             || self.children.values().any(|entry| entry.detached || Some(entry.wave) != first_wave)
+            // A CRD's objects go before the rest, whatever the waves.
+            || self.children.keys().any(|child| child.kind.is_crd())
     }
 }
 

@@ -35,7 +35,8 @@ pub const OBJECT_BYTES: usize = 3 * MIB;
 /// serde_json stops at 128. This leaves room for a Bundle around a manifest and a list around the Bundle.
 pub const JSON_DEPTH: usize = 100;
 pub const MEMO_BYTES: usize = KIB;
-/// An object's annotations may take 256 KiB together.
+/// The API server's limit for all the annotations of an object.
+pub const ANNOTATION_BYTES: usize = 256 * KIB;
 pub const INVENTORY_BYTES: usize = 200 * KIB;
 pub const MESSAGE_BYTES: usize = KIB;
 

@@ -11,15 +11,18 @@ mod parts;
 mod query;
 mod reason;
 mod reference;
+pub mod schema;
 pub mod secrets;
 pub mod selector;
+mod write;
 
 pub use carried::Carried;
-pub use object::{Manager, Object, Packed};
+pub use object::{Manager, Object, OwnerReference, Packed};
 pub use parts::Parts;
-pub use query::{FieldMatch, Query, ReadError};
+pub use query::{FieldMatch, Found, Query, ReadError};
 pub use reason::{Reason, printable};
-pub use reference::{Kind, ObjectRef};
+pub use reference::{Kind, KindInfo, ObjectRef};
+pub use write::{Action, Op, Propagation, Write};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};

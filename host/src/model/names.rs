@@ -11,6 +11,8 @@ pub const TRACKED_LABEL: &str = "trimtab.dev/tracked";
 pub const OWNER: &str = "trimtab.dev/owner";
 pub const RELEASED_BY: &str = "trimtab.dev/released-by";
 pub const APPLIED: &str = "trimtab.dev/applied";
+/// The standard policies' hash of an immutable ConfigMap's or Secret's data.
+pub const DATA_HASH: &str = "trimtab.dev/data";
 pub const CHUNK_OF: &str = "trimtab.dev/chunk-of";
 
 pub const WAVE: &str = "trimtab.dev/wave";
@@ -19,6 +21,7 @@ pub const CREATE_ONLY: &str = "trimtab.dev/create-only";
 pub const RECREATE: &str = "trimtab.dev/recreate";
 pub const ON_REMOVE: &str = "trimtab.dev/on-remove";
 pub const PAUSED: &str = "trimtab.dev/paused";
+pub const PRUNE: &str = "trimtab.dev/prune";
 pub const ALLOW_EMPTY: &str = "trimtab.dev/allow-empty";
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -1,7 +1,7 @@
 //! Live objects. Caches hold them as text, which is a tenth of a parsed tree and is what plugins are handed.
 
 use super::parts::{ManagedFields, Parts};
-use super::{Kind, ObjectRef, names};
+use super::{Kind, ObjectRef};
 use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
@@ -127,6 +127,14 @@ impl Object {
         found.and_then(|(_, text)| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
+    /// The value at a JSON pointer, or null. Only the way there is parsed.
+    pub fn at(&self, pointer: &str) -> Value {
+        let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let member = |text, key: String| serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok()?.remove(&key);
+        let found = keys.into_iter().try_fold(self.json(), |text, key| member(text, key).map(RawValue::get));
+        found.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
     /// The key of each top-level field as it is spelt in JSON, and the text of its value.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
         let Packed { json, ends, .. } = &*self.packed;
@@ -135,16 +143,6 @@ impl Object {
             (&json[start + 2..key as usize - 1], &json[key as usize + 1..end as usize])
         };
         starts.zip(ends).map(field)
-    }
-
-    /// Whether two versions of an object differ in nothing but the host's inventories.
-    pub fn is_same_but_inventory(&self, other: &Self) -> bool {
-        fn essence(Object { meta, packed, .. }: &Object) -> impl PartialEq {
-            let annotations = meta.annotations.iter().filter(|(key, _)| !key.starts_with(names::INVENTORY_PREFIX));
-            let marks = (&meta.labels, Vec::from_iter(annotations), &meta.finalizers, &meta.owner_references);
-            (&meta.uid, meta.generation, meta.deletion_timestamp, marks, &packed.json[packed.head_end()..])
-        }
-        essence(self) == essence(other)
     }
 
     /// apiVersion, kind and metadata.
@@ -168,6 +166,14 @@ impl Object {
         self.meta.finalizers.iter().any(|present| present == finalizer)
     }
 
+    /// Whether a merge patch would change it.
+    pub fn is_changed_by(&self, patch: &Value) -> bool {
+        let before = self.value();
+        let mut after = before.clone();
+        json_patch::merge(&mut after, patch);
+        before != after
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.meta.deletion_timestamp.is_some()
     }
@@ -188,13 +194,9 @@ impl Packed {
         &self.json
     }
 
-    /// Where metadata ends.
-    fn head_end(&self) -> usize {
-        self.ends[2].1 as usize
-    }
-
     fn head(&self) -> String {
-        [&self.json[..self.head_end()], "}"].concat()
+        let (_, metadata_end) = self.ends[2];
+        [&self.json[..metadata_end as usize], "}"].concat()
     }
 
     pub fn unpack(self: &Arc<Self>) -> Arc<Object> {
@@ -249,28 +251,6 @@ impl From<ManagedFields<'_>> for Manager {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_an_inventory_may_differ_between_versions_that_count_as_the_same() {
-        let with = |change: Value| {
-            let mut object = json!({"apiVersion": "v1", "kind": "K", "metadata": {"name": "x", "uid": "u"}, "spec": 1});
-            json_patch::merge(&mut object, &change);
-            Object::from_value(&object).unwrap()
-        };
-        let is_same = |change: Value| with(json!({})).is_same_but_inventory(&with(change));
-        assert!(is_same(json!({"metadata": {"resourceVersion": "2", "annotations": {names::inventory("c"): "{}"}}})));
-        for change in [
-            json!({"spec": 2}),
-            json!({"status": {}}),
-            json!({"metadata": {"uid": "v"}}),
-            json!({"metadata": {"labels": {"a": "b"}}}),
-            json!({"metadata": {"annotations": {"a": "b"}}}),
-            json!({"metadata": {"finalizers": ["a"]}}),
-            json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}),
-        ] {
-            assert!(!is_same(change.clone()), "{change}");
-        }
-    }
 
     #[test]
     fn an_item_of_a_list_gains_its_kind_and_keeps_its_managed_fields_apart() {

@@ -3,6 +3,10 @@
 use super::{Kind, Object};
 use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
+use std::sync::Arc;
+
+/// The answer to a read of one object.
+pub type Found = Result<Option<Arc<Object>>, ReadError>;
 
 /// Which objects to list.
 #[derive(Clone, Debug)]

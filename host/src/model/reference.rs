@@ -14,6 +14,13 @@ pub struct Kind {
     pub name: String,
 }
 
+/// What discovery says about a kind.
+#[derive(Clone, Copy, Debug)]
+pub struct KindInfo {
+    pub is_namespaced: bool,
+    pub has_status: bool,
+}
+
 impl Kind {
     pub fn new(api_version: &str, name: &str) -> Self {
         Self { api_version: api_version.into(), name: name.into() }
@@ -30,7 +37,16 @@ impl Kind {
     /// Whether Kubernetes itself defines the kind. The Gateway API is made of CRDs despite its group.
     pub fn is_built_in(&self) -> bool {
         let group = self.group();
-        !group.contains('.') || (group.ends_with(".k8s.io") && group != "gateway.networking.k8s.io")
+        !self.may_be_custom() || (group.ends_with(".k8s.io") && group != "gateway.networking.k8s.io")
+    }
+
+    /// Whether a CRD could define the kind, for which its group needs a dot.
+    pub fn may_be_custom(&self) -> bool {
+        self.group().contains('.')
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
     pub fn named(&self, namespace: Option<&str>, name: &str) -> ObjectRef {

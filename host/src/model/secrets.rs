@@ -1,5 +1,6 @@
 //! Keeps the values of Secrets out of everything that people read.
 
+use super::names;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -81,7 +82,7 @@ impl Masks {
     }
 
     pub fn apply_as(&mut self, object: &mut Value, mask: impl Fn(usize) -> String) {
-        drop_last_applied(object);
+        drop_copies(object);
         for_each_secret_value(object, &mut |value| {
             let next = self.0.len() + 1;
             *value = mask(*self.0.entry(value.to_string()).or_insert(next)).into();
@@ -89,16 +90,17 @@ impl Masks {
     }
 }
 
-/// kubectl keeps a copy of the whole object there.
-fn drop_last_applied(object: &mut Value) {
+/// kubectl keeps a copy of the whole object in an annotation, and a hash of the data would let guesses be tested.
+fn drop_copies(object: &mut Value) {
     if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.remove(super::names::LAST_APPLIED);
+        annotations.remove(names::LAST_APPLIED);
+        annotations.remove(names::DATA_HASH);
     }
 }
 
 fn for_each_secret_value(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
     if value["kind"] == "Secret" {
-        drop_last_applied(value);
+        drop_copies(value);
         for field in ["data", "stringData"] {
             match value.get_mut(field) {
                 Some(Value::Object(data)) => data.values_mut().for_each(&mut *visit),

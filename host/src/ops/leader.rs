@@ -4,8 +4,7 @@
 //! So one that was suspended past its term stops writing without having to hear that it was deposed.
 
 use crate::cluster::{Api, ApiError, Writer};
-use crate::model::{Kind, Object, ObjectRef, sha256};
-use crate::planner::{Action, Write};
+use crate::model::{Action, Kind, Object, ObjectRef, Write, sha256};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! Prometheus metrics. Their names and labels are permanent, and no label is made from free text.
 
-use crate::planner::{CallReport, Plan, Write};
+use crate::model::Write;
+use crate::planner::{CallReport, Plan};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram};
 use prometheus_client::registry::Registry;
 use std::sync::atomic::AtomicU64;
@@ -47,7 +48,7 @@ impl Metrics {
 
     pub fn decided(&self, plan: &Plan) {
         for (kind, decision) in
-            plan.verdicts.iter().filter_map(|verdict| Some((&verdict.target.kind.name, verdict.decision?)))
+            plan.children().filter_map(|child| Some((&child.target.kind.name, child.policy.as_ref()?.decision?)))
         {
             self.decisions.get_or_create(&[("kind", kind.clone()), ("decision", decision.into())]).inc();
         }

@@ -1,6 +1,5 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use crate::engine::Host;
 use anyhow::{Context, Result};
 use axum::{Router, extract::State, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
@@ -8,8 +7,17 @@ use std::sync::Arc;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+/// What the endpoints report on.
+pub trait Observed: Send + Sync {
+    /// Whether the plugins are loaded and the parents listed.
+    fn is_ready(&self) -> bool;
+
+    /// In the OpenMetrics text format.
+    fn metrics(&self) -> Result<String, std::fmt::Error>;
+}
+
 /// `:8080` is every IPv4 address.
-pub async fn listen(address: &str, host: Arc<Host>) -> Result<()> {
+pub async fn listen(address: &str, host: Arc<dyn Observed>) -> Result<()> {
     let full = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
     let listener = tokio::net::TcpListener::bind(full).await.with_context(|| format!("cannot listen on {address}"))?;
     tracing::info!(address = %listener.local_addr()?, "listening");
@@ -20,7 +28,7 @@ pub async fn listen(address: &str, host: Arc<Host>) -> Result<()> {
 }
 
 /// A standby is ready too, or a rolling update could never replace the leader.
-async fn readiness(State(host): State<Arc<Host>>) -> (StatusCode, &'static str) {
+async fn readiness(State(host): State<Arc<dyn Observed>>) -> (StatusCode, &'static str) {
     if host.is_ready() {
         (StatusCode::OK, "ok\n")
     } else {
@@ -28,9 +36,6 @@ async fn readiness(State(host): State<Arc<Host>>) -> (StatusCode, &'static str) 
     }
 }
 
-async fn metrics(State(host): State<Arc<Host>>) -> impl axum::response::IntoResponse {
-    host.metrics
-        .encode(host.gauges())
-        .map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text))
-        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+async fn metrics(State(host): State<Arc<dyn Observed>>) -> impl axum::response::IntoResponse {
+    host.metrics().map(|text| ([(CONTENT_TYPE, OPEN_METRICS)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
 }

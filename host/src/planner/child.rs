@@ -1,208 +1,130 @@
-//! One wanted child: from its policy's decision to writes.
+//! One wanted child: from its policy's decision to an outcome.
 
-use super::calls::Decided;
+use super::claim::{self, Access, Owned};
+use super::deletion::{self, Grounds};
 use super::drift::{self, Drift};
-use super::ownership::{Claim, Owner};
-use super::plan::changes_nothing;
+use super::plan::{Outcome, PolicyNote, Readiness};
+use super::policy::{self, Decided};
 use super::wanted::{Wanted, parse_object};
-use super::{Action, Finding, Op, Verdict, Write, intent, managers, pass::Pass};
-use crate::model::{Object, ObjectRef, fingerprint, inventory::Entry, names};
-use crate::plugins::Verb;
-use crate::sandbox::{Fault, wit, wit::Decision};
+use super::{
+    Cause, ChildPlan, Finding, Handover, Role, Withheld, intent, managers, ownership::Owner, parent::Parent, steps,
+};
+use crate::model::{Action, Object, ObjectRef, Op, Write, fingerprint, inventory::Entry, names};
+use crate::sandbox::{Fault, contract::Decision};
 use serde_json::Value;
 use std::sync::Arc;
 
+/// With its entry for the next inventory, and a request if another parent has it.
+pub async fn converge(parent: &Parent, wanted: &Wanted) -> (ChildPlan, Entry, Option<Handover>) {
+    let stored = parent.inventory.children.get(&wanted.target);
+    let entry = Entry { wave: wanted.wave, ..stored.cloned().unwrap_or_default() };
+    let mut child = Child { parent, wanted, stored, entry, policy: None, request: None };
+    let outcome = child.converge().await.unwrap_or_else(Outcome::from);
+    let plan = ChildPlan { target: wanted.target.clone(), role: wanted.role, policy: child.policy, outcome };
+    (plan, child.entry, child.request)
+}
+
 /// The work on one wanted child.
 struct Child<'a> {
-    pass: &'a Arc<Pass>,
+    parent: &'a Parent,
     wanted: &'a Wanted,
     stored: Option<&'a Entry>,
-    verdict: Verdict,
     entry: Entry,
-}
-
-/// A live object that this parent may write to.
-struct Live {
-    object: Arc<Object>,
-    is_adopting: bool,
-}
-
-impl Pass {
-    pub async fn converge(self: &Arc<Self>, wanted: &Wanted) -> (Verdict, Entry) {
-        let stored = self.inventory.children.get(&wanted.target);
-        let entry = Entry { wave: wanted.wave, ..stored.cloned().unwrap_or_default() };
-        let mut child = Child { pass: self, wanted, stored, verdict: Verdict::new(&wanted.target), entry };
-        if let Err(finding) = child.converge().await {
-            child.verdict.writes.clear();
-            child.verdict.finding = Some(finding);
-        }
-        (child.verdict, child.entry)
-    }
-
-    pub fn unhealthy(&self, health: &wit::Health) -> Option<Finding> {
-        match health {
-            wit::Health::Ready => None,
-            wit::Health::Progressing(reason) => Some(self.waiting(reason)),
-            wit::Health::Failed(reason) => Some(Finding { is_stalled: true, ..self.waiting(reason) }),
-        }
-    }
-
-    pub fn refusal(&self, reason: &wit::Reason) -> Finding {
-        Finding { is_stalled: true, is_error: true, ..self.waiting(reason) }
-    }
-
-    /// Adds a write to a verdict, in the parent's name.
-    pub fn push(&self, verdict: &mut Verdict, action: Action, before: Option<&Arc<Object>>, op: Op) {
-        let controller = &self.controller.name;
-        let manager = if matches!(op, Op::Patch(_)) { names::stepper(controller) } else { names::applier(controller) };
-        verdict.writes.push(Write {
-            action,
-            target: before.map_or(&verdict.target, |before| &before.reference).clone(),
-            before: before.cloned(),
-            op,
-            manager,
-            account: self.authority.account().map(String::from),
-            plugin: verdict.plugin.clone().unwrap_or_else(|| controller.clone()),
-            reason: verdict.reason.clone(),
-            is_repeatable: self.inventory.children.contains_key(&verdict.target),
-        });
-        let pending = || match &verdict.reason {
-            Some(reason) => Finding::waiting(&reason.code, &reason.message),
-            None => Finding::waiting("Pending", format!("{} pending", action.name())),
-        };
-        verdict.finding = Some(pending());
-    }
+    policy: Option<PolicyNote>,
+    request: Option<Handover>,
 }
 
 impl Child<'_> {
-    async fn converge(&mut self) -> Result<(), Finding> {
-        let (pass, target) = (self.pass, &self.wanted.target);
+    async fn converge(&mut self) -> Result<Outcome, Finding> {
+        let (parent, target) = (self.parent, &self.wanted.target);
         let desired = self.wanted.json.as_deref().map_err(Finding::clone)?;
-        pass.permit(&pass.controller, Verb::Manage, target, pass.parent.reference.namespace())?;
-        let cached = pass.world().child(target).await?;
-        let is_absent = cached.is_none();
-        self.decide(desired, cached).await?;
-
+        parent.may_manage(target)?;
+        let confirm = || parent.world().confirm(target, parent.authority.account());
+        if let Some(live) = parent.world().child(target).await? {
+            return self.existing(desired, &live).await;
+        }
+        if self.wanted.role == Role::Chunk {
+            let missing = || Finding::invalid("SourceMissing", "it does not exist; apply the parent's file again");
+            return self.existing(desired, &confirm().await?.ok_or_else(missing)?).await;
+        }
+        let outcome = self.decide(desired, None).await?;
         // A first create needs no check, since it fails if the name is taken. A later one may follow a removed label,
         // a name that someone else has, or a parent whose deletion the cache has not seen yet.
-        let creates = is_absent && self.verdict.writes.iter().any(|write| write.action == Action::Create);
+        let creates = matches!(&outcome, Outcome::Writing(writes) if writes[0].action == Action::Create);
         if creates && (self.stored.is_some() || self.wanted.adopt) {
-            match pass.world().confirm(target, pass.authority.account()).await? {
-                Some(found) => self.decide(desired, Some(found)).await?,
-                None if self.wanted.is_chunk => return Err(Finding::stalled("SourceMissing", "it does not exist")),
-                None if self.stored.is_some() => self.confirm_parent().await?,
+            match confirm().await? {
+                Some(live) => return self.existing(desired, &live).await,
+                None if self.stored.is_some() => claim::confirm_parent(parent).await?,
                 None => {}
             }
         }
-        Ok(())
+        Ok(outcome)
     }
 
-    async fn decide(&mut self, desired: &str, live: Option<Arc<Object>>) -> Result<(), Finding> {
-        self.verdict = Verdict::new(&self.wanted.target);
-        self.entry.memo = self.stored.and_then(|stored| stored.memo.clone());
-        let live = match live {
-            Some(object) => Some(self.claim(object).await?),
-            None => None,
-        };
-        let (pass, object) = (self.pass, live.as_ref().map(|live| &live.object));
-        let decided = pass.decide(&mut self.verdict, Some(desired), object).await?;
-        self.verdict.finding = pass.unhealthy(&decided.health);
-        let invalid = |what: &str| Err(pass.blame(&decided.call.plugin, &Fault::invalid(what)));
-        match (&decided.decision, &live) {
+    async fn existing(&mut self, desired: &str, object: &Arc<Object>) -> Result<Outcome, Finding> {
+        (self.policy, self.entry.memo) = (None, self.stored.and_then(|stored| stored.memo.clone()));
+        let world = self.parent.world();
+        match (claim::access(self.parent, self.wanted, object).await?, self.wanted.role) {
+            (Access::Owned(live), Role::Child) => self.decide(desired, Some(&live)).await,
+            (Access::Owned(live), Role::Chunk) => self.keep(&live, None, None).await,
+            (Access::Inherit(earlier), _) => Ok(Outcome::needing(world, self.take_over(object, &earlier))),
+            // It is there to be read, and whoever owns it will prune it.
+            (Access::Request(..) | Access::Refused(_), Role::Chunk) => Ok(Outcome::Applied(Readiness::Ready)),
+            (Access::Refused(finding), Role::Child) => Err(finding),
+            (Access::Request(handover, finding), Role::Child) => {
+                let write = self.take_over(object, &handover.from);
+                // A parent that may not write the child must not keep its owner from deleting it.
+                if let Some(Withheld::Unauthorized(finding)) = world.withheld(&write) {
+                    return Err(finding);
+                }
+                let is_offered = world.is_offered(self.request.insert(handover));
+                if is_offered { Ok(Outcome::needing(world, write)) } else { Err(finding) }
+            }
+        }
+    }
+
+    async fn decide(&mut self, desired: &str, live: Option<&Owned>) -> Result<Outcome, Finding> {
+        let Self { parent, wanted, .. } = *self;
+        let subject = parent.subject(&wanted.target, live.map(|live| &live.object));
+        let decided;
+        (self.policy, decided) = policy::ask(&parent.calls, subject, Some(desired)).await;
+        let decided = decided?;
+        let invalid = |what: &str| Err(parent.calls.blame(&decided.call.plugin, &Fault::invalid(what)));
+        let outcome = match (&decided.decision, live) {
             (Decision::Delete(_) | Decision::Release, _) => return invalid("it cannot remove a child that is wanted"),
-            (Decision::Recreate(_), None) => return invalid("it cannot recreate a child that does not exist"),
-            (Decision::Keep, None) => {}
-            (Decision::Apply(object), Some(live)) if self.wanted.create_only => {
+            (Decision::Recreate(..), None) => return invalid("it cannot recreate a child that does not exist"),
+            (Decision::Keep, None) => self.applied(Some(&decided)),
+            (Decision::Apply(object), Some(live)) if wanted.create_only => {
                 // A policy may keep a kind by default, and an adopted child has not been told so yet.
                 let manifest = self.manifest(&decided, object)?;
-                self.keep(live, manifest["metadata"]["annotations"][names::ON_REMOVE].as_str()).await?;
+                self.keep(live, Some(&decided), on_remove(&manifest)).await?
             }
-            (Decision::Keep, Some(live)) => self.keep(live, None).await?,
-            (_, Some(live)) if self.wanted.create_only => self.keep(live, None).await?,
-            (Decision::Apply(object), _) => self.apply(&decided, object, live.as_ref()).await?,
-            (Decision::Recreate(_), _) if self.wanted.refuse_recreate => {
-                let why = self.verdict.reason.as_ref().map_or("it has to be recreated", |reason| &reason.message);
-                return Err(Finding::stalled("RecreateRefused", format!("{why}, and {} is refuse", names::RECREATE)));
+            (Decision::Keep, Some(live)) => self.keep(live, Some(&decided), None).await?,
+            (_, Some(live)) if wanted.create_only => self.keep(live, Some(&decided), None).await?,
+            (Decision::Apply(object), _) => self.apply(&decided, object, live).await?,
+            (Decision::Recreate(object, propagation), Some(live)) => {
+                let manifest = self.manifest(&decided, object)?;
+                let is_detached = self.is_detached(on_remove(&manifest));
+                let replacement = intent::mark(manifest, &parent.owner, is_detached);
+                let grounds = Grounds::Replaced { live, wanted, replacement, propagation: *propagation };
+                Outcome::needing(parent.world(), deletion::delete(parent, grounds, Some(&decided)).await?)
             }
-            (Decision::Recreate(replacement), Some(live)) => {
-                let manifest = self.manifest(&decided, &replacement.object)?;
-                let is_detached = self.is_detached(manifest["metadata"]["annotations"][names::ON_REMOVE].as_str());
-                let op = Op::Recreate {
-                    replacement: intent::mark(manifest, &pass.owner, is_detached),
-                    propagation: replacement.propagation,
-                };
-                pass.push(&mut self.verdict, Action::Recreate, Some(&live.object), op);
-            }
-            (Decision::Prepare(steps), _) => pass.prepare(&mut self.verdict, &decided.call, steps).await?,
-            (Decision::Wait(reason), _) => self.verdict.finding = Some(pass.waiting(reason)),
-            (Decision::Refuse(reason), _) => self.verdict.finding = Some(pass.refusal(reason)),
-        }
-        self.verdict.is_accepted = matches!(decided.decision, Decision::Apply(_) | Decision::Keep)
-            || (self.wanted.create_only && live.is_some());
+            (Decision::Prepare(steps), _) => steps::prepare(parent, &decided, steps).await?,
+            (Decision::Wait(reason), _) => Outcome::Blocked(parent.calls.finding(Cause::Waiting, reason)),
+            (Decision::Refuse(reason), _) => Outcome::Failed(parent.calls.finding(Cause::Invalid, reason)),
+        };
         self.entry.memo = decided.memo;
-        Ok(())
+        Ok(outcome)
     }
 
-    async fn claim(&self, object: Arc<Object>) -> Result<Live, Finding> {
-        let (pass, adopt) = (self.pass, self.wanted.adopt);
-        let terminating =
-            || Finding::waiting("Terminating", "it is being deleted, and is created again once it is gone");
-        let claim = match pass.owner.claim(&object, self.stored.is_some()) {
-            // A replace that changes every field leaves no trace of us but the UID.
-            Claim::Free if pass.world().has_seen_marked(&object, &pass.owner.to_string()) => Claim::Ours,
-            claim => claim,
-        };
-        let refusal = match claim {
-            Claim::Ours if object.is_terminating() => return Err(terminating()),
-            Claim::Ours => return Ok(Live { object, is_adopting: false }),
-            _ if object.is_terminating() => terminating(),
-            Claim::Released => return Ok(Live { object, is_adopting: true }),
-            Claim::Free if adopt => return Ok(Live { object, is_adopting: true }),
-            Claim::Marked(other) if adopt && self.is_gone(&other).await? => {
-                return Ok(Live { object, is_adopting: true });
-            }
-            Claim::Free => {
-                let message = format!(
-                    "it exists and has no owner; to take it over, annotate the desired object {}=true",
-                    names::ADOPT
-                );
-                Finding::stalled("AlreadyExists", message)
-            }
-            Claim::Marked(other) => Finding::stalled(
-                "OwnedByAnother",
-                format!("it belongs to {} under plugin {}", other.parent, other.controller),
-            ),
-            Claim::Controlled(other) => Finding::stalled("OwnedByAnother", format!("it belongs to {other}")),
-        };
-        // It may lack the label that children are watched by. Reading it brings a wake-up when it changes or goes.
-        pass.world().get(&self.wanted.target).await?;
-        Err(refusal)
-    }
-
-    async fn is_gone(&self, other: &Owner) -> Result<bool, Finding> {
-        match self.pass.world().confirm(&other.parent, None).await {
-            Err(crate::model::ReadError::NotInstalled) => Ok(true),
-            found => Ok(found?.is_none_or(|parent| parent.meta.uid != other.uid)),
-        }
-    }
-
-    /// The garbage collector acts on children before the cache shows the parent going. Undoing its work would bring
-    /// back a deleted child, or doom an orphaned one.
-    async fn confirm_parent(&self) -> Result<(), Finding> {
-        let seen = &self.pass.parent;
-        let current = self.pass.world().confirm(&seen.reference, None).await?;
-        if current.is_some_and(|current| {
-            current.meta.uid == seen.meta.uid && current.is_terminating() == seen.is_terminating()
-        }) {
-            return Ok(());
-        }
-        Err(Finding::retrying("Terminating", "its parent is being deleted"))
+    fn applied(&self, decided: Option<&Decided>) -> Outcome {
+        Outcome::Applied(decided.map_or(Readiness::Ready, |it| policy::readiness(&self.parent.calls, &it.health)))
     }
 
     /// A manifest from the policy, which must still be the child that it was asked about.
     fn manifest(&self, decided: &Decided, text: &str) -> Result<Value, Finding> {
-        let target = &self.wanted.target;
-        self.pass.redactor().learn(text);
+        let (calls, target) = (&self.parent.calls, &self.wanted.target);
+        calls.redactor.learn(text);
         let checked = parse_object(text, "its object").and_then(|mut manifest| {
             let named = ObjectRef::of(&manifest).map_err(Fault::invalid)?;
             let is_same = named.kind == target.kind && named.name == target.name;
@@ -212,67 +134,90 @@ impl Child<'_> {
             intent::normalise(&mut manifest, target).map_err(Fault::invalid)?;
             Ok(manifest)
         });
-        checked.map_err(|fault| self.pass.blame(&decided.call.plugin, &fault))
+        checked.map_err(|fault| calls.blame(&decided.call.plugin, &fault))
     }
 
     /// The garbage collector must not take a kept child, nor one that the parent's cleanup needs.
     fn is_detached(&self, on_remove: Option<&str>) -> bool {
         on_remove == Some("keep")
-            || !self.pass.owner.can_attach(&self.wanted.target)
-            || self.pass.parent.is_terminating()
+            || !self.parent.owner.can_attach(&self.wanted.target)
+            || self.parent.object.is_terminating()
     }
 
-    async fn attach(&mut self, is_detached: bool, live: Option<&Live>) -> Result<(), Finding> {
-        let lacks_reference = live.is_some_and(|live| !live.is_adopting && !self.pass.owner.is_attached(&live.object));
+    async fn attach(&mut self, is_detached: bool, live: Option<&Owned>) -> Result<(), Finding> {
+        let lacks_reference =
+            live.is_some_and(|live| !live.is_adopting && !self.parent.owner.is_attached(&live.object));
         // It stays on record as detached until the reference is really there.
         self.entry.detached = is_detached || (lacks_reference && self.entry.detached);
-        if lacks_reference && !is_detached { self.confirm_parent().await } else { Ok(()) }
+        if lacks_reference && !is_detached { claim::confirm_parent(self.parent).await } else { Ok(()) }
     }
 
-    async fn apply(&mut self, decided: &Decided, text: &str, live: Option<&Live>) -> Result<(), Finding> {
-        let (pass, recall) = (self.pass, &self.pass.planner.recall);
-        let inputs = fingerprint((text, &self.wanted.on_remove, &pass.owner.uid, pass.parent.is_terminating()));
+    async fn apply(&mut self, decided: &Decided, text: &str, live: Option<&Owned>) -> Result<Outcome, Finding> {
+        let Self { parent, wanted, .. } = *self;
+        let (memo, controller) = (&parent.drift_memo, &parent.controller.name);
+        let inputs = fingerprint((text, &wanted.on_remove, &parent.owner.uid, parent.object.is_terminating()));
         let decision = |entry: &Entry| fingerprint((inputs, entry.detached));
-        if live.is_some_and(|live| !live.is_adopting && recall.is_in_order(&live.object, decision(&self.entry))) {
-            return Ok(());
+        if live.is_some_and(|live| !live.is_adopting && memo.is_in_order(&live.object, decision(&self.entry))) {
+            return Ok(self.applied(Some(decided)));
         }
         let mut manifest = self.manifest(decided, text)?;
-        if self.wanted.on_remove.as_deref() == Some("keep") {
+        if wanted.on_remove.as_deref() == Some("keep") {
             manifest["metadata"]["annotations"][names::ON_REMOVE] = "keep".into();
         }
-        let is_detached = self.is_detached(manifest["metadata"]["annotations"][names::ON_REMOVE].as_str());
+        let is_detached = self.is_detached(on_remove(&manifest));
         self.attach(is_detached, live).await?;
-        let object = intent::mark(manifest, &pass.owner, is_detached);
-        let Some(Live { object: live, is_adopting }) = live else {
-            recall.will_create(&self.wanted.target, decision(&self.entry));
-            pass.push(&mut self.verdict, Action::Create, None, Op::Apply { object, managed_fields: None });
-            return Ok(());
+        let object = intent::mark(manifest, &parent.owner, is_detached);
+        let write = |action, before, op| parent.write(&wanted.target, Some(decided), action, before, op);
+        let Some(Owned { object: live, is_adopting, .. }) = live else {
+            memo.will_create(&wanted.target, decision(&self.entry));
+            let create = write(Action::Create, None, Op::Apply { object, managed_fields: None });
+            return Ok(Outcome::needing(parent.world(), create));
         };
-        let managed_fields = managers::before_apply(live, &pass.controller.name, *is_adopting);
-        let action = match drift::check(&object, live, &names::applier(&pass.controller.name)) {
+        let action = match drift::check(&object, live, &names::applier(controller)) {
             _ if *is_adopting => Action::Adopt,
-            Drift::None if managed_fields.is_none() => {
-                recall.found_in_order(live, decision(&self.entry));
-                return Ok(());
+            Drift::None if !managers::has_steps(live, controller) => {
+                memo.found_in_order(live, decision(&self.entry));
+                return Ok(self.applied(Some(decided)));
             }
             Drift::Edited => Action::Repair,
-            _ => Action::Update,
+            Drift::None | Drift::Outdated => Action::Update,
         };
-        pass.push(&mut self.verdict, action, Some(live), Op::Apply { object, managed_fields });
-        Ok(())
+        let managed_fields = managers::before_apply(live, controller, *is_adopting);
+        let update = write(action, Some(live), Op::Apply { object, managed_fields });
+        // An apply that the API server accepts with no effect is as good as done.
+        Ok(Outcome::writing(parent.world(), [update], self.applied(Some(decided))))
     }
 
     /// Leaves the child as it is, but for the marks.
-    async fn keep(&mut self, live: &Live, by_policy: Option<&str>) -> Result<(), Finding> {
-        let on_remove = self.wanted.on_remove.as_deref().or(by_policy).or(live.object.annotation(names::ON_REMOVE));
+    async fn keep(
+        &mut self,
+        live: &Owned,
+        decided: Option<&Decided>,
+        by_policy: Option<&str>,
+    ) -> Result<Outcome, Finding> {
+        let Self { parent, wanted, .. } = *self;
+        let on_remove = wanted.on_remove.as_deref().or(by_policy).or(live.object.annotation(names::ON_REMOVE));
         let is_detached = self.is_detached(on_remove);
         self.attach(is_detached, Some(live)).await?;
-        let mut patch = self.pass.owner.marking(&live.object, is_detached);
+        let mut patch = parent.owner.marking(&live.object, is_detached);
         patch["metadata"]["annotations"][names::ON_REMOVE] = on_remove.into();
-        if !changes_nothing(&patch, &live.object) {
-            let action = if live.is_adopting { Action::Adopt } else { Action::Repair };
-            self.pass.push(&mut self.verdict, action, Some(&live.object), Op::Patch(patch));
-        }
-        Ok(())
+        let action = if live.is_adopting { Action::Adopt } else { Action::Repair };
+        let write = live.object.is_changed_by(&patch);
+        let write = write.then(|| parent.write(&wanted.target, decided, action, Some(&live.object), Op::Patch(patch)));
+        Ok(Outcome::writing(parent.world(), write, self.applied(decided)))
     }
+
+    /// Replaces another parent's marks and nothing else, so it need not wait for a policy or a wave.
+    fn take_over(&mut self, live: &Arc<Object>, earlier: &Owner) -> Write {
+        let Self { parent, wanted, .. } = *self;
+        let on_remove = wanted.on_remove.as_deref().or(live.annotation(names::ON_REMOVE));
+        self.entry.detached = self.is_detached(on_remove);
+        let mut patch = parent.owner.taking_over(live, earlier, self.entry.detached);
+        patch["metadata"]["annotations"][names::ON_REMOVE] = on_remove.into();
+        parent.write(&wanted.target, None, Action::Adopt, Some(live), Op::Patch(patch))
+    }
+}
+
+fn on_remove(manifest: &Value) -> Option<&str> {
+    manifest["metadata"]["annotations"][names::ON_REMOVE].as_str()
 }

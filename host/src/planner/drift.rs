@@ -3,14 +3,14 @@
 //! Values cannot simply be compared, because the server defaults and rewrites them. But whoever changes a field takes
 //! it out of our managedFields entry. So a field is in order if we still own it and the stored hash says that we last
 //! applied this same intent, or else if it has the very value that we want. And we must own nothing that the intent
-//! has dropped.
+//! has dropped. What we own and the object lacks was never stored: admission took it out, and would again.
 //!
 //! One case escapes, as it does one `kubectl apply --server-side`. When the intent empties an optional struct of a
 //! built-in kind, as in `securityContext: {}`, the server drops it. Without the schema that looks like `data: {}`,
 //! which it never stores.
 
 use super::{intent::is_shallow, managers};
-use crate::model::{Object, names};
+use crate::model::{Action, Object, Op, Write, names};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,9 +31,18 @@ pub fn check(intent: &Value, live: &Object, applier: &str) -> Drift {
     }
 }
 
-/// The live object as the apply would leave it, but for defaults.
-pub fn predict(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> Value {
-    run(intent, live, applier, is_adopting).1
+/// The object as a write should leave it, but for what the API server fills in. Null if it will be gone.
+pub fn predicted(write: &Write) -> Value {
+    match (&write.op, &write.before) {
+        (Op::Apply { object, .. }, None) | (Op::Recreate { replacement: object, .. }, _) => object.clone(),
+        (Op::Apply { object, .. }, Some(live)) => run(object, live, &write.manager, write.action == Action::Adopt).1,
+        (Op::Patch(patch), _) => {
+            let mut object = write.before_value();
+            json_patch::merge(&mut object, patch);
+            object
+        }
+        (Op::Delete(_) | Op::Evict, _) => Value::Null,
+    }
 }
 
 fn run(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> (Merge, Value) {
@@ -112,6 +121,15 @@ impl Merge {
         let is_ours = is_leaf(owners.ours);
         let is_theirs = owners.ours.is_null() && owners.others.iter().any(|node| is_leaf(node));
         let is_in_order = match (wanted, &mut *live) {
+            // We own parts of something that is not there. If we own them all, admission has stripped them.
+            (Value::Object(_) | Value::Array(_), Value::Null)
+                if is_same_intent && !is_ours && !owners.ours.is_null() =>
+            {
+                let mut lacking = if wanted.is_array() { Value::Array(Vec::new()) } else { Value::Object(Map::new()) };
+                self.value(wanted, &mut lacking, owners, depth);
+                *live = if is_empty(&lacking) { Value::Null } else { lacking };
+                return;
+            }
             // An apply that empties a map or a list leaves null, and it takes a second one to store it as empty.
             (Value::Object(_) | Value::Array(_), Value::Null) if self.stores_empty() => false,
             // A map whose last field was taken from us looks just like one that we own whole.
@@ -203,10 +221,14 @@ impl Merge {
                 exact.or_else(|| keys.iter().position(|(_, key)| may_default_to(item, key) && !is_spelt_out(key)));
             let owned = found.map(|index| keys.swap_remove(index));
             let place = owned.as_ref().and_then(|(_, key)| live.iter().position(|present| has_key(present, key)));
-            if let (Some((member, _)), Some(place)) = (owned, place) {
-                self.value(item, &mut live[place], &owners.at(member), depth + 1);
-                places.push(place);
-                continue;
+            match (owned, place) {
+                (Some((member, _)), Some(place)) => {
+                    self.value(item, &mut live[place], &owners.at(member), depth + 1);
+                    places.push(place);
+                    continue;
+                }
+                (Some(_), None) if self.same_deep => continue,
+                _ => {}
             }
             self.changed = true;
             let place =

@@ -38,23 +38,52 @@ pub fn split(live: &Object, applier: &str, is_adopting: bool) -> (Value, Vec<Val
     (ours, others)
 }
 
+/// A step's entry would keep a field in place after the intent has dropped it, so it goes with the next apply.
+pub fn has_steps(live: &Object, controller: &str) -> bool {
+    let stepper = names::stepper(controller);
+    live.managers().iter().any(|manager| *manager.name == *stepper)
+}
+
+/// Whoever restored a child from a backup shares every field that it had, the host's own label included.
+fn is_restorer(manager: &Manager) -> bool {
+    let label = format!("f:{}", names::MANAGED_LABEL);
+    !manager.name.starts_with("trimtab") && manager.fields()["f:metadata"]["f:labels"].get(label).is_some()
+}
+
+/// Takes one field set out of another.
+fn subtract(theirs: &mut Value, ours: &Value) {
+    let Some(members) = theirs.as_object_mut() else { return };
+    members.retain(|key, node| {
+        let Some(ours) = ours.get(key) else { return key != "." };
+        subtract(node, ours);
+        *node != json!({})
+    });
+}
+
 /// The managedFields to set before an apply, if they have to change.
 pub fn before_apply(live: &Object, controller: &str, is_adopting: bool) -> Option<Value> {
     let (applier, stepper) = (names::applier(controller), names::stepper(controller));
-    // A step's entry would keep a field in place after the intent has dropped it.
     let goes = |manager: &Manager| *manager.name == *stepper || is_taken_over(manager, &applier, is_adopting);
-    if !live.managers().iter().any(|manager| goes(manager) && *manager.name != *applier) {
+    if !live.managers().iter().any(|manager| (goes(manager) && *manager.name != *applier) || is_restorer(manager)) {
         return None;
     }
     let fields = match split(live, &applier, is_adopting).0 {
         Value::Null => json!({}),
         fields => fields,
     };
+    // A restorer gives up what is ours, so that a field which the intent drops goes. It keeps what others had added.
+    let entry = |manager: &Manager| {
+        let mut entry = manager.to_value();
+        if is_restorer(manager) {
+            subtract(&mut entry["fieldsV1"], &fields);
+        }
+        entry
+    };
     let ours = json!({
         "manager": applier, "operation": "Apply", "apiVersion": live.reference.kind.api_version,
         "fieldsType": "FieldsV1", "fieldsV1": fields,
     });
-    Some(live.managers().iter().filter(|manager| !goes(manager)).map(Manager::to_value).chain([ours]).collect())
+    Some(live.managers().iter().filter(|manager| !goes(manager)).map(entry).chain([ours]).collect())
 }
 
 /// The managedFields of a released child: its fields stay on record for whoever adopts it next.

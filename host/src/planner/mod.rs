@@ -1,39 +1,54 @@
 //! Turns plugins' decisions into writes, and keeps the host's guarantees whatever they return.
 //!
-//! It does no I/O: it reads through a [`World`] and returns a [`Plan`]. Running, previewing, testing and shadowing
+//! It writes nothing: it reads through a [`World`] and returns a [`Plan`]. Running, previewing, testing and shadowing
 //! differ only in the world that they give it and in what they do with the plan.
 //!
 //! ```text
-//! parent ─▶ controller ─▶ wanted children ─▶ policy of each ─▶ guards ─▶ writes and findings
+//! controller ─▶ wanted ─▶ waves ─▶ claim, policy, drift ─▶ an Outcome for each child ─┐
+//!                                                                                     ▼
+//!     record ◀─ removal ◀─ deletion: may what was dropped go? ◀─ pruning ◀────────────┘
 //! ```
 //!
-//! A plan is one round. Whoever carries it out asks again, until nothing is left to write.
+//! A plan is one round, and whoever carries it out asks again until nothing is left to write. `round` and `teardown` put
+//! the stages together. Each stage reads the round's `Parent`, and returns values.
 
 mod authority;
 mod calls;
 mod child;
+mod claim;
 mod context;
+mod deletion;
 mod drift;
+mod drift_memo;
+mod finding;
 mod holds;
 mod intent;
 mod managers;
 pub mod ownership;
-mod pass;
+mod parent;
 mod plan;
-#[cfg(test)]
-mod properties;
-mod recall;
+mod policy;
+mod pruning;
 pub mod record;
 mod removal;
+pub mod report;
+mod round;
 pub mod status;
 mod steps;
 mod teardown;
+#[cfg(test)]
+mod tests;
+mod unlisted;
 mod wanted;
+mod waves;
 mod world;
 
-pub use authority::Authority;
+pub use authority::is_within_edit_role;
+pub use claim::{Handover, Notice};
+pub use drift::predicted;
+pub use drift_memo::DriftMemo;
+pub use finding::{Cause, Finding};
 pub use intent::{fold_string_data, without_marks};
-pub use pass::Planner;
-pub use plan::{Action, Finding, Op, Plan, Seen, Verdict, Write};
-pub use recall::Recall;
-pub use world::{CallReport, Found, Traits, World};
+pub use plan::{Channel, ChildPlan, Freshness, Phase, Plan, Role, Seen};
+pub use round::Planner;
+pub use world::{CallReport, Withheld, World};

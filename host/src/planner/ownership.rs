@@ -1,12 +1,12 @@
 //! Whose an object is, by the marks on the object itself.
 
 use super::managers;
-use crate::model::{Kind, Object, ObjectRef, names};
+use crate::model::{Kind, Object, ObjectRef, OwnerReference, names};
 use serde_json::{Value, json};
 use std::fmt;
 
 /// A parent under one controller. It is stored on each child as `CONTROLLER UID APIVERSION KIND [NAMESPACE/]NAME`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Owner {
     pub controller: String,
     pub uid: String,
@@ -15,7 +15,9 @@ pub struct Owner {
 
 pub enum Claim {
     Ours,
-    /// This parent let go of it earlier, and may take it back.
+    /// Marked by a parent of the same name with another UID, which has been deleted or restored from a backup.
+    Predecessor(Owner),
+    /// This parent or a predecessor let go of it, and it may be taken back.
     Released,
     Free,
     /// Marked by another parent, which may no longer exist.
@@ -44,17 +46,29 @@ impl Owner {
         self.uid == other.uid && self.controller == other.controller
     }
 
+    /// The same but perhaps for the UID. Two such parents never exist at once.
+    pub fn is_namesake(&self, other: &Self) -> bool {
+        self.parent == other.parent && self.controller == other.controller
+    }
+
+    /// A restore may leave a reference's UID as it was or change it, so the name counts too.
+    fn is_named_by(&self, reference: &OwnerReference) -> bool {
+        let kind = Kind::new(&reference.api_version, &reference.kind);
+        reference.uid == self.uid || kind.named(self.parent.namespace(), &reference.name) == self.parent
+    }
+
     pub fn claim(&self, live: &Object, is_in_inventory: bool) -> Claim {
         let mark = Self::of(live);
         if mark.as_ref().is_some_and(|mark| mark.is(self)) {
             return Claim::Ours;
         }
         let controller = live.meta.owner_references.iter().find(|owner| owner.controller == Some(true));
-        if let Some(other) = controller.filter(|owner| owner.uid != self.uid) {
+        let is_marks = |reference| mark.as_ref().is_some_and(|mark| mark.is_named_by(reference));
+        if let Some(other) = controller.filter(|owner| owner.uid != self.uid && !is_marks(owner)) {
             return Claim::Controlled(format!("{} {}", other.kind, other.name));
         }
         if let Some(mark) = mark {
-            return Claim::Marked(mark);
+            return if mark.is_namesake(self) { Claim::Predecessor(mark) } else { Claim::Marked(mark) };
         }
         // `kubectl replace` drops the marks, but not the record of who applied the fields.
         let applier = names::applier(&self.controller);
@@ -63,13 +77,14 @@ impl Owner {
             return Claim::Ours;
         }
         match live.annotation(names::RELEASED_BY).and_then(Self::parse) {
-            Some(earlier) if earlier.is(self) => Claim::Released,
+            Some(earlier) if earlier.is_namesake(self) => Claim::Released,
             _ => Claim::Free,
         }
     }
 
+    /// For a child that the inventory names.
     pub fn owns(&self, live: &Object) -> bool {
-        matches!(self.claim(live, true), Claim::Ours)
+        matches!(self.claim(live, true), Claim::Ours | Claim::Predecessor(_))
     }
 
     /// An ownerReference cannot point into another namespace, nor from a cluster-scoped object into any.
@@ -102,6 +117,21 @@ impl Owner {
         patch
     }
 
+    /// A patch that puts these marks in place of an earlier owner's.
+    pub fn taking_over(&self, live: &Object, earlier: &Self, is_detached: bool) -> Value {
+        let mut patch = self.marking(live, is_detached);
+        let others = live.meta.owner_references.iter().filter(|it| !self.is_named_by(it) && !earlier.is_named_by(it));
+        let ours = (!is_detached).then(|| self.reference());
+        patch["metadata"]["ownerReferences"] = others.map(|other| json!(other)).chain(ours).collect();
+        // Another controller's fields have another manager. A restorer's stay its own, since they include others'.
+        if earlier.controller != self.controller
+            && let Some(entries) = managers::before_apply(live, &self.controller, true)
+        {
+            patch["metadata"]["managedFields"] = entries;
+        }
+        patch
+    }
+
     /// A patch that takes the marks off a child, and leaves it running.
     pub fn releasing(&self, live: &Object) -> Value {
         json!({"metadata": {
@@ -113,7 +143,7 @@ impl Owner {
     }
 
     fn others_references(&self, live: &Object) -> Vec<Value> {
-        live.meta.owner_references.iter().filter(|owner| owner.uid != self.uid).map(|owner| json!(owner)).collect()
+        live.meta.owner_references.iter().filter(|owner| !self.is_named_by(owner)).map(|owner| json!(owner)).collect()
     }
 }
 

@@ -1,36 +1,108 @@
-//! What the planner returns.
+//! What the planner returns. Whoever carries it out changes nothing in it.
 
-use super::drift;
-use crate::model::{Object, ObjectRef, ReadError, Reason};
+use super::{Cause, Finding, Notice, Withheld, World};
+use crate::model::{Object, ObjectRef, Reason, Write};
 use crate::plugins::Plugin;
-use crate::sandbox::wit::Propagation;
-use serde::Serialize;
 use serde_json::Value;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 /// One round for one parent.
 #[derive(Default)]
 pub struct Plan {
-    /// In order. Nothing after a failed [prerequisite](Action::is_prerequisite) may be sent.
-    pub writes: Vec<Write>,
-    /// What later rounds will write if these writes go well: later waves, and pruning. Complete only in a preview.
-    pub later: Vec<Write>,
-    /// One for each child that is wanted or being removed.
-    pub verdicts: Vec<Verdict>,
-    /// Why the parent is not ready.
-    pub findings: Vec<Finding>,
+    /// The record on the parent, then holds. They go first and in order, and after a failure nothing more may be sent.
+    pub prerequisites: Vec<Write>,
+    /// One child's writes go in order, and do not depend on another's.
+    pub wanted: Vec<ChildPlan>,
+    /// The children that are being removed or handed over.
+    pub leaving: Vec<ChildPlan>,
+    /// Why the children that were dropped may not go yet.
+    pub pruning: Option<Finding>,
+    /// The findings that are about no child.
+    pub(super) general: Vec<Finding>,
     /// The controller's own fields for the status. None leaves the stored ones.
     pub status: Option<Value>,
-    /// Whether findings go to the status. Otherwise they go to Events.
-    pub owns_status: bool,
-    pub recheck_after: Option<Duration>,
-    /// The writes give something up for good, so the plan counts only if made from the API server's own answers.
-    pub needs_confirmation: bool,
+    pub channel: Channel,
+    pub phase: Phase,
     /// What the controller says blocks deletion: how many, and what.
     pub remaining: Option<(u32, Option<String>)>,
-    /// The parent is none of this controller's business, or the writes end that. There is nothing to report.
-    pub is_finished: bool,
+    /// For other parents.
+    pub notices: Vec<Notice>,
+    pub seen: Option<Seen>,
+    pub(super) recheck_after: Option<Duration>,
+    pub(super) freshness: Freshness,
+}
+
+/// Where findings go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Channel {
+    Status,
+    #[default]
+    Events,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Active,
+    /// Its deletion has run past its deadline.
+    Overdue,
+    /// The parent is none of this controller's business, or the writes end that.
+    Finished,
+}
+
+/// How much of what a plan was made from has to be the API server's own answer, and not the cache's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Freshness {
+    /// Nothing: the writes' preconditions are enough.
+    #[default]
+    Cached,
+    /// The parent and what plugins read by name, since a child is lost if they are out of date.
+    Inputs,
+    /// Everything, since a finalizer, a hold or the memory of a child is given up.
+    Everything,
+}
+
+/// What became of one child.
+pub struct ChildPlan {
+    pub target: ObjectRef,
+    pub role: Role,
+    /// None if it did not come to asking one.
+    pub policy: Option<PolicyNote>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Child,
+    /// A Secret that the parent's manifests are read from. It is owned like a child, and never made or shown as one.
+    Chunk,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// The API server is known to have it as its policy wants it. Nothing else opens a wave or allows pruning.
+    Applied(Readiness),
+    Writing(Vec<Write>),
+    /// It has writes, which wait for others.
+    Deferred(Finding, Vec<Write>),
+    /// There is nothing to write until something else has happened.
+    Blocked(Finding),
+    Failed(Finding),
+}
+
+#[derive(Clone, Debug)]
+pub enum Readiness {
+    Ready,
+    Unready(Finding),
+}
+
+/// Which policy was asked about a child, and what it said.
+pub struct PolicyNote {
+    pub plugin: String,
+    /// Such as `apply` or `wait`. None if the call failed.
+    pub decision: Option<&'static str>,
+    pub reason: Option<Reason>,
+    pub recheck_after: Option<Duration>,
     pub seen: Option<Seen>,
 }
 
@@ -45,228 +117,137 @@ pub struct Seen {
 }
 
 impl Plan {
-    pub fn recheck_within(&mut self, delay: Option<Duration>) {
-        self.recheck_after = self.recheck_after.into_iter().chain(delay).min();
+    /// A round that writes nothing.
+    pub(super) fn stopped(finding: Finding) -> Self {
+        Self { general: vec![finding], ..Self::default() }
+    }
+
+    /// Chunks included.
+    pub fn all_children(&self) -> impl Iterator<Item = &ChildPlan> {
+        self.wanted.iter().chain(&self.leaving)
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &ChildPlan> {
+        self.all_children().filter(|child| child.role == Role::Child)
+    }
+
+    /// Everything to send now.
+    pub fn writes(&self) -> impl Iterator<Item = &Write> {
+        self.prerequisites.iter().chain(self.all_children().flat_map(ChildPlan::writes))
+    }
+
+    pub fn freshness(&self) -> Freshness {
+        let gives_away = self.notices.iter().any(|notice| matches!(notice, Notice::Offer(_)));
+        let loses_something = gives_away || self.writes().any(|write| write.op.deletes());
+        self.freshness.max(if loses_something { Freshness::Inputs } else { Freshness::Cached })
+    }
+
+    /// Why the parent is not ready. Empty if it is.
+    pub fn findings(&self) -> Vec<Finding> {
+        let prerequisites = self.prerequisites.iter().map(|write| pending(write).about(&write.target));
+        let children = self.all_children().filter_map(ChildPlan::finding);
+        let all = self.general.iter().cloned().chain(children).chain(prerequisites).chain(self.pruning.clone());
+        all.map(|finding| if self.phase == Phase::Overdue { finding.overdue() } else { finding }).collect()
+    }
+
+    pub fn recheck_after(&self) -> Option<Duration> {
+        let of_policies = self.all_children().filter_map(|child| child.policy.as_ref()?.recheck_after);
+        let of_findings = self.findings().into_iter().filter_map(|finding| finding.recheck_after);
+        of_policies.chain(of_findings).chain(self.recheck_after).min()
     }
 
     /// The objects on which a version broke, and how.
     pub fn breakages(&self, version: &Arc<Plugin>, parent: &ObjectRef) -> Vec<(ObjectRef, String)> {
-        let findings = self.findings.iter().filter(|finding| finding.culprit.as_ptr() == Arc::as_ptr(version));
-        findings
-            .map(|finding| (finding.subject.as_deref().unwrap_or(parent).clone(), finding.reason.message.clone()))
-            .collect()
+        let is_its = |it: &Finding| matches!(&it.cause, Cause::Broken(by) if by.as_ptr() == Arc::as_ptr(version));
+        let describe = |it: Finding| (it.subject.map_or_else(|| parent.clone(), |subject| *subject), it.reason.message);
+        self.findings().into_iter().filter(is_its).map(describe).collect()
     }
 
-    pub(super) fn add(&mut self, mut verdict: Verdict) {
-        self.writes.append(&mut verdict.writes);
-        self.findings.extend(verdict.finding.clone().map(|finding| finding.about(&verdict.target)));
-        self.recheck_within(verdict.recheck_after);
-        self.verdicts.push(verdict);
-    }
-}
-
-/// What was decided about one child.
-pub struct Verdict {
-    pub target: ObjectRef,
-    /// The policy that decided, if it came to that.
-    pub plugin: Option<String>,
-    /// Such as `apply` or `wait`.
-    pub decision: Option<&'static str>,
-    pub reason: Option<Reason>,
-    /// None once the child is ready, or gone.
-    pub finding: Option<Finding>,
-    pub seen: Option<Seen>,
-    /// Its policy said to apply or keep it. With no write left, it is then known to be applied.
-    pub(super) is_accepted: bool,
-    pub(super) writes: Vec<Write>,
-    pub(super) recheck_after: Option<Duration>,
-}
-
-impl Verdict {
-    pub(super) fn new(target: &ObjectRef) -> Self {
-        let target = target.clone();
-        Self {
-            target,
-            plugin: None,
-            decision: None,
-            reason: None,
-            finding: None,
-            seen: None,
-            is_accepted: false,
-            writes: Vec::new(),
-            recheck_after: None,
-        }
-    }
-}
-
-/// One reason that a parent is not ready.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub subject: Option<Box<ObjectRef>>,
-    pub reason: Reason,
-    /// A person has to act.
-    pub is_stalled: bool,
-    /// No watch will tell when this is over, so it is tried again with backoff.
-    pub retry: bool,
-    /// Something went wrong in deciding, so nothing is pruned.
-    pub is_error: bool,
-    /// The very version that broke, if one did.
-    pub culprit: Weak<Plugin>,
-}
-
-impl Finding {
-    pub fn waiting(code: &str, message: impl AsRef<str>) -> Self {
-        Self {
-            subject: None,
-            reason: Reason::new(code, message),
-            is_stalled: false,
-            retry: false,
-            is_error: false,
-            culprit: Weak::new(),
-        }
-    }
-
-    pub fn stalled(code: &str, message: impl AsRef<str>) -> Self {
-        Self { is_stalled: true, is_error: true, ..Self::waiting(code, message) }
-    }
-
-    pub fn retrying(code: &str, message: impl AsRef<str>) -> Self {
-        Self { retry: true, is_error: true, ..Self::waiting(code, message) }
-    }
-
-    pub fn about(self, subject: &ObjectRef) -> Self {
-        Self { subject: Some(Box::new(subject.clone())), ..self }
-    }
-}
-
-impl From<ReadError> for Finding {
-    fn from(error: ReadError) -> Self {
-        let message = error.to_string();
-        match error {
-            ReadError::NotInstalled => Self::waiting("KindNotInstalled", message),
-            ReadError::ServedAs(_) => Self::stalled("VersionNotServed", message),
-            ReadError::Denied(_) => Self { retry: true, ..Self::stalled("Forbidden", message) },
-            ReadError::Unavailable(_) => Self::retrying("ReadFailed", message),
-        }
-    }
-}
-
-impl std::fmt::Display for Finding {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.subject.iter().try_for_each(|subject| write!(f, "{subject}: "))?;
-        f.write_str(&self.reason.message)
-    }
-}
-
-/// One change to one object.
-#[derive(Clone, Debug)]
-pub struct Write {
-    pub action: Action,
-    pub target: ObjectRef,
-    /// What the decision saw. Its UID and resourceVersion are the write's preconditions, and None means absent.
-    pub before: Option<Arc<Object>>,
-    pub op: Op,
-    pub manager: String,
-    /// The user to impersonate.
-    pub account: Option<String>,
-    /// The plugin that decided.
-    pub plugin: String,
-    pub reason: Option<Reason>,
-    /// Whether it could be one round of a fight with another program, which a first create or a status cannot.
-    pub is_repeatable: bool,
-}
-
-/// What a write is for, in the words of logs, plans and metrics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    Create,
-    Update,
-    /// An update back to an unchanged intent.
-    Repair,
-    Adopt,
-    Recreate,
-    Delete,
-    Release,
-    Patch,
-    Evict,
-    /// The parent's inventory, finalizer and own fields.
-    Record,
-    Hold,
-    Unhold,
-    Status,
-}
-
-impl Action {
-    pub fn is_prerequisite(self) -> bool {
-        matches!(self, Self::Record | Self::Hold)
-    }
-
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Op {
-    /// A server-side apply, after setting managedFields if there are earlier managers to take over from.
-    Apply {
-        object: Value,
-        managed_fields: Option<Value>,
-    },
-    /// A JSON merge patch.
-    Patch(Value),
-    /// A delete, if a dry run accepts the replacement.
-    Recreate {
-        replacement: Value,
-        propagation: Propagation,
-    },
-    Delete(Propagation),
-    Evict,
-}
-
-impl Write {
-    /// A patch by the host itself.
-    pub fn patch(action: Action, before: &Arc<Object>, patch: Value, manager: String, plugin: &str) -> Self {
-        let (target, before) = (before.reference.clone(), Some(before.clone()));
-        Self {
-            action,
-            target,
-            before,
-            op: Op::Patch(patch),
-            manager,
-            account: None,
-            plugin: plugin.into(),
-            reason: None,
-            is_repeatable: action == Action::Hold,
-        }
-    }
-
-    pub fn before_value(&self) -> Value {
-        self.before.as_ref().map_or(Value::Null, |before| before.value())
-    }
-
-    /// The object as it should be afterwards, but for what the API server fills in. Null if it will be gone.
-    pub fn predicted(&self) -> Value {
-        match (&self.op, &self.before) {
-            (Op::Apply { object, .. }, None) | (Op::Recreate { replacement: object, .. }, _) => object.clone(),
-            (Op::Apply { object, .. }, Some(live)) => {
-                drift::predict(object, live, &self.manager, self.action == Action::Adopt)
+    /// Puts the prerequisites in. If one is not to be sent now, nothing after it is either.
+    pub(super) fn after(mut self, world: &dyn World, prerequisites: impl IntoIterator<Item = Write>) -> Self {
+        for write in prerequisites {
+            match world.withheld(&write) {
+                None => self.prerequisites.push(write),
+                Some(Withheld::Needless) => {}
+                Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) => {
+                    self.general.insert(0, finding);
+                    let children = self.wanted.iter_mut().chain(&mut self.leaving);
+                    children.for_each(|child| child.defer(Finding::waiting("Pending", "it waits for its parent")));
+                    break;
+                }
             }
-            (Op::Patch(patch), _) => {
-                let mut object = self.before_value();
-                json_patch::merge(&mut object, patch);
-                object
-            }
-            (Op::Delete(_) | Op::Evict, _) => Value::Null,
+        }
+        self
+    }
+}
+
+impl ChildPlan {
+    /// To send now.
+    pub fn writes(&self) -> &[Write] {
+        match &self.outcome {
+            Outcome::Writing(writes) => writes,
+            Outcome::Applied(_) | Outcome::Deferred(..) | Outcome::Blocked(_) | Outcome::Failed(_) => &[],
+        }
+    }
+
+    /// What a later round will send, if all goes well.
+    pub fn later_writes(&self) -> &[Write] {
+        if let Outcome::Deferred(_, writes) = &self.outcome { writes } else { &[] }
+    }
+
+    /// None once the child is ready.
+    pub fn finding(&self) -> Option<Finding> {
+        let finding = match &self.outcome {
+            Outcome::Applied(Readiness::Ready) => return None,
+            Outcome::Writing(writes) => pending(writes.last()?),
+            Outcome::Applied(Readiness::Unready(finding))
+            | Outcome::Deferred(finding, _)
+            | Outcome::Blocked(finding)
+            | Outcome::Failed(finding) => finding.clone(),
+        };
+        Some(finding.about(&self.target))
+    }
+
+    /// Makes its writes wait, if it has any.
+    pub(super) fn defer(&mut self, why: Finding) {
+        if let Outcome::Writing(writes) = &mut self.outcome {
+            self.outcome = Outcome::Deferred(why, std::mem::take(writes));
         }
     }
 }
 
-/// Whether a merge patch would leave an object as it is.
-pub fn changes_nothing(patch: &Value, object: &Object) -> bool {
-    let before = object.value();
-    let mut after = before.clone();
-    json_patch::merge(&mut after, patch);
-    before == after
+impl Outcome {
+    /// For these writes, less those that are not to be sent now. `otherwise` holds if none would change anything.
+    pub(super) fn writing(world: &dyn World, writes: impl IntoIterator<Item = Write>, otherwise: Self) -> Self {
+        let (mut sendable, mut obstacle) = (Vec::new(), None);
+        for write in writes {
+            match world.withheld(&write) {
+                None => sendable.push(write),
+                Some(Withheld::Needless) => {}
+                Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) => {
+                    obstacle = obstacle.or(Some(finding))
+                }
+            }
+        }
+        if sendable.is_empty() { obstacle.map_or(otherwise, Self::from) } else { Self::Writing(sendable) }
+    }
+
+    /// For a write that nothing can go on without.
+    pub(super) fn needing(world: &dyn World, write: Write) -> Self {
+        let message = format!("something in the cluster undoes the write to {} it", write.action.name());
+        Self::writing(world, [write], Self::Failed(Finding::invalid("Rejected", message)))
+    }
+}
+
+impl From<Finding> for Outcome {
+    fn from(finding: Finding) -> Self {
+        if finding.is_error() { Self::Failed(finding) } else { Self::Blocked(finding) }
+    }
+}
+
+fn pending(write: &Write) -> Finding {
+    match &write.reason {
+        Some(reason) => Finding::waiting(&reason.code, &reason.message),
+        None => Finding::waiting("Pending", format!("{} pending", write.action.name())),
+    }
 }

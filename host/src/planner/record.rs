@@ -1,61 +1,54 @@
 //! The one write to the parent that goes before all others: its inventory, its finalizer and its own fields.
 
-use super::plan::changes_nothing;
-use super::{Action, Finding, Plan, Write, pass::Pass, steps};
-use crate::model::{Object, inventory::Inventory, limits, names};
+use super::{Finding, Freshness, parent::Parent, steps};
+use crate::model::{Action, Object, Write, inventory::Inventory, names};
 use crate::plugins::Verb;
 use serde_json::{Value, json};
 
-impl Pass {
-    /// None if there are none, or the parent has them already.
-    pub(super) fn own_fields(&self, text: Option<String>) -> Result<Option<Value>, Finding> {
-        let Some(text) = text else { return Ok(None) };
-        let patch = steps::merge_patch(&text).map_err(|fault| self.blame(&self.controller, &fault))?;
-        self.permit(&self.controller, Verb::Patch, &self.parent.reference, self.parent.reference.namespace())?;
-        Ok(Some(patch).filter(|patch| !changes_nothing(patch, &self.parent)))
-    }
+/// None if there are none, or the parent has them already.
+pub(super) fn own_fields(parent: &Parent, text: Option<&str>) -> Result<Option<Value>, Finding> {
+    let Some(text) = text else { return Ok(None) };
+    let patch = steps::merge_patch(text).map_err(|fault| parent.blame(&fault))?;
+    parent.permit(&parent.controller, Verb::Patch, &parent.object.reference, parent.home())?;
+    Ok(Some(patch).filter(|patch| parent.object.is_changed_by(patch)))
+}
 
-    pub(super) fn record(&self, plan: &mut Plan, next: &Inventory, own_fields: Option<Value>) -> Result<(), Finding> {
-        let (name, parent) = (&self.controller.name, &self.parent);
-        let annotation = next.to_annotation();
-        if annotation.as_ref().is_some_and(|text| text.len() > limits::INVENTORY_BYTES) {
-            let (count, limit) = (next.children.len(), limits::INVENTORY_BYTES / limits::KIB);
-            return Err(Finding::stalled(
-                "TooManyChildren",
-                format!("the inventory of {count} children is over the limit of {limit} KiB"),
-            ));
-        }
-        let finalizer = names::finalizer(name);
-        let has_finalizer = parent.has_finalizer(&finalizer);
-        let needs_finalizer = if parent.is_terminating() { !plan.is_finished } else { next.needs_finalizer() };
-        plan.needs_confirmation |= (has_finalizer && !needs_finalizer)
-            || (self.inventory.finalize && !next.finalize)
-            || !self.inventory.holds.is_subset(&next.holds);
+/// What the record gives up, no later round can get back.
+pub(super) fn freshness(parent: &Parent, next: &Inventory, needs_finalizer: bool) -> Freshness {
+    let stored = &parent.inventory;
+    let gives_up = (parent.has_finalizer() && !needs_finalizer)
+        || (stored.finalize && !next.finalize)
+        || !stored.holds.is_subset(&next.holds)
+        || stored.unlisted.iter().any(|place| !next.unlisted.contains(place));
+    if gives_up { Freshness::Everything } else { Freshness::Cached }
+}
 
-        let is_repeatable = own_fields.is_some();
-        let mut patch = own_fields.unwrap_or_else(|| json!({}));
-        if let Some(change) = finalizer_patch(parent, &finalizer, needs_finalizer, self.needs_tracking) {
-            for (field, value) in change["metadata"].as_object().into_iter().flatten() {
-                match value.as_object() {
-                    Some(labels) => {
-                        labels.iter().for_each(|(key, value)| patch["metadata"][field][key] = value.clone())
-                    }
-                    None => patch["metadata"][field] = value.clone(),
-                }
+/// None if everything is stored already.
+pub(super) fn write(
+    parent: &Parent,
+    next: &Inventory,
+    needs_finalizer: bool,
+    own_fields: Option<Value>,
+) -> Option<Write> {
+    let (name, object) = (&parent.controller.name, &parent.object);
+    let is_repeatable = own_fields.is_some();
+    let mut patch = own_fields.unwrap_or_else(|| json!({}));
+    if let Some(change) = finalizer_patch(object, &names::finalizer(name), needs_finalizer, parent.needs_tracking) {
+        // Not a merge, which would take the nulls out.
+        for (field, value) in change["metadata"].as_object().into_iter().flatten() {
+            match value.as_object() {
+                Some(labels) => labels.iter().for_each(|(key, value)| patch["metadata"][field][key] = value.clone()),
+                None => patch["metadata"][field] = value.clone(),
             }
         }
-        let key = names::inventory(name);
-        if parent.annotation(&key) != annotation.as_deref() {
-            patch["metadata"]["annotations"][key] = annotation.into();
-        }
-        if patch != json!({}) {
-            plan.writes.insert(
-                0,
-                Write { is_repeatable, ..Write::patch(Action::Record, parent, patch, names::recorder(name), name) },
-            );
-        }
-        Ok(())
     }
+    let (key, annotation) = (names::inventory(name), next.to_annotation());
+    if object.annotation(&key) != annotation.as_deref() {
+        patch["metadata"]["annotations"][key] = annotation.into();
+    }
+    let write =
+        |patch| Write { is_repeatable, ..Write::patch(Action::Record, object, patch, names::recorder(name), name) };
+    Some(patch).filter(|patch| *patch != json!({})).map(write)
 }
 
 /// A patch that adds or removes one finalizer, if that is a change. It replaces the whole list, so it is only safe

@@ -1,24 +1,49 @@
 //! The parent's status: the controller's fields, and conditions as kstatus reads them.
 
-use super::{Action, Finding, Plan, Write};
-use crate::model::{Object, Reason, drop_nulls, names};
+use super::{Channel, ChildPlan, Finding, Plan, parent::Parent, wanted::parse_object};
+use crate::model::{Action, Object, Reason, Write, drop_nulls, names};
 use serde_json::{Map, Value, json};
 use std::sync::Arc;
 
-/// What matters most among the findings, and how many more there are. None if there are none.
-pub fn summary(findings: &[Finding]) -> Option<Reason> {
+/// What matters most among the findings, how many more there are, and always what pruning waits for. None if it is ready.
+pub fn summary(plan: &Plan) -> Option<Reason> {
     const SHOWN: usize = 3;
-    let is_stalled = is_stalled(findings);
-    let worst: Vec<&Finding> = findings.iter().filter(|finding| finding.is_stalled == is_stalled).collect();
-    let mut message = worst.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join("; ");
-    if worst.len() > SHOWN {
-        message += &format!("; and {} more", worst.len() - SHOWN);
-    }
-    Some(Reason { code: worst.first()?.reason.code.clone(), message })
+    let mut worst = plan.findings();
+    let is_stalled = worst.iter().any(Finding::is_stalled);
+    worst.retain(|finding| finding.is_stalled() == is_stalled);
+    worst.sort_by_key(|finding| !finding.is_error());
+    let code = worst.first()?.reason.code.clone();
+
+    let pruning = plan.pruning.clone().or_else(|| plan.leaving.iter().find_map(ChildPlan::finding));
+    let pruning = pruning.map(|finding| finding.to_string());
+    let mut parts: Vec<String> = worst.iter().map(ToString::to_string).collect();
+    let more = parts.split_off(SHOWN.min(parts.len())).iter().filter(|part| Some(*part) != pruning.as_ref()).count();
+    parts.extend((more > 0).then(|| format!("and {more} more")));
+    parts.extend(pruning.filter(|pruning| !parts.contains(pruning)));
+    Some(Reason { code, message: parts.join("; ") })
 }
 
-pub fn is_stalled(findings: &[Finding]) -> bool {
-    findings.iter().any(|finding| finding.is_stalled)
+/// The summary, if it is worth a line in the log and an Event. Without a status, more things are.
+pub fn notable(plan: &Plan) -> Option<Reason> {
+    let is_pruning_held = || {
+        // What is only being deleted will be gone in a moment.
+        let waits_for_policy = |child: &ChildPlan| child.policy.is_some() && child.writes().is_empty();
+        plan.pruning.is_some() || plan.leaving.iter().any(waits_for_policy)
+    };
+    let would_go_unseen = || is_pruning_held() || plan.findings().iter().any(Finding::is_error);
+    let is_notable =
+        is_stalled(plan) || plan.remaining.is_some() || (plan.channel == Channel::Events && would_go_unseen());
+    is_notable.then(|| summary(plan)).flatten()
+}
+
+pub fn is_stalled(plan: &Plan) -> bool {
+    plan.findings().iter().any(Finding::is_stalled)
+}
+
+pub(super) fn controllers_fields(parent: &Parent, text: Option<&str>) -> Result<Value, Finding> {
+    let mut status = parse_object(text.unwrap_or("{}"), "its status").map_err(|fault| parent.blame(&fault))?;
+    parent.calls.redactor.scrub_value(&mut status);
+    Ok(status)
 }
 
 /// The write that brings the status up to date, if it is not.
@@ -38,7 +63,7 @@ pub fn write(plan: &Plan, controller: &str, parent: &Arc<Object>, now: jiff::Tim
     let mut conditions = stored["conditions"].as_array().cloned().unwrap_or_default();
     let from_plugin =
         fields["conditions"].as_array().into_iter().flatten().filter(|condition| condition["type"].is_string());
-    let own = own_conditions(&plan.findings, parent);
+    let own = own_conditions(plan, parent);
     let from_plugin = from_plugin.filter(|condition| own.iter().all(|own| own["type"] != condition["type"]));
     for condition in own.iter().chain(from_plugin) {
         set_condition(&mut conditions, condition.clone(), now);
@@ -52,9 +77,9 @@ pub fn write(plan: &Plan, controller: &str, parent: &Arc<Object>, now: jiff::Tim
     })
 }
 
-fn own_conditions(findings: &[Finding], parent: &Object) -> [Value; 3] {
-    let problem = summary(findings);
-    let (is_ready, is_stalled) = (problem.is_none(), is_stalled(findings));
+fn own_conditions(plan: &Plan, parent: &Object) -> [Value; 3] {
+    let problem = summary(plan);
+    let (is_ready, is_stalled) = (problem.is_none(), is_stalled(plan));
     let reason = problem.unwrap_or_else(|| Reason::new("Ready", "everything is as desired"));
     let is_reconciling = !is_ready && !is_stalled && reason.code != "Paused";
     [("Ready", is_ready), ("Reconciling", is_reconciling), ("Stalled", is_stalled)].map(|(kind, holds)| {

@@ -1,56 +1,56 @@
 //! The steps of a `prepare` decision.
 
-use super::plan::changes_nothing;
-use super::{Action, Finding, Op, Verdict, context::Context, intent, pass::Pass, wanted::parse_object};
-use crate::model::limits;
+use super::deletion::{self, Grounds};
+use super::plan::{Outcome, Readiness};
+use super::policy::{self, Decided};
+use super::{Finding, intent, parent::Parent, wanted::parse_object};
+use crate::model::{Action, Op, limits};
 use crate::plugins::Verb;
-use crate::sandbox::{Fault, wit, wit::Step};
+use crate::sandbox::{Fault, contract::Step};
 use serde_json::Value;
 
-impl Pass {
-    pub async fn prepare(&self, verdict: &mut Verdict, call: &Context, steps: &[Step]) -> Result<(), Finding> {
-        let policy = &call.plugin;
-        let blame = |fault: Fault| self.blame(policy, &fault);
-        if steps.is_empty() || steps.len() > limits::STEPS {
-            return Err(blame(Fault::invalid(format!(
-                "it has {} steps, and needs 1 to {}",
-                steps.len(),
-                limits::STEPS
-            ))));
-        }
-        for step in steps {
-            let (target, verb, action, op) = match step {
-                Step::Patch(patch) => {
-                    (&patch.target, Verb::Patch, Action::Patch, Op::Patch(merge_patch(&patch.merge).map_err(blame)?))
-                }
-                Step::Evict(target) => (target, Verb::Evict, Action::Evict, Op::Evict),
-                Step::Delete(target) => {
-                    (target, Verb::Delete, Action::Delete, Op::Delete(wit::Propagation::Background))
-                }
-            };
-            let target = call.locate(target.clone()).await?;
-            let Some(seen) = call.seen(&target) else {
-                return Err(blame(Fault::invalid(format!("it has a step on {target}, which it did not read"))));
-            };
-            if target == self.parent.reference {
-                return Err(blame(Fault::invalid("it has a step on the parent")));
-            }
-            // That would be a recreate without the dry run, and past the child's own annotations.
-            if target == call.subject && verb != Verb::Patch {
-                return Err(blame(Fault::invalid("it has a step that removes the child itself")));
-            }
-            self.permit(policy, verb, &target, call.subject.namespace())?;
-            let is_done = match &op {
-                Op::Patch(patch) => changes_nothing(patch, &seen),
-                _ => seen.is_terminating(),
-            };
-            if !is_done {
-                self.push(verdict, action, Some(&seen), op);
-            }
-        }
-        verdict.finding.get_or_insert_with(|| Finding::waiting("Preparing", "it waits for its steps to take effect"));
-        Ok(())
+pub async fn prepare(parent: &Parent, decided: &Decided, steps: &[Step]) -> Result<Outcome, Finding> {
+    let call = &decided.call;
+    let blame = |fault: Fault| parent.calls.blame(&call.plugin, &fault);
+    if steps.is_empty() || steps.len() > limits::STEPS {
+        return Err(blame(Fault::invalid(format!("it has {} steps, and needs 1 to {}", steps.len(), limits::STEPS))));
     }
+    let mut writes = Vec::new();
+    for step in steps {
+        let (target, verb, patch) = match step {
+            Step::Patch(target, patch) => (target, Verb::Patch, Some(merge_patch(patch).map_err(blame)?)),
+            Step::Evict(target) => (target, Verb::Evict, None),
+            Step::Delete(target) => (target, Verb::Delete, None),
+        };
+        let target = call.locate(target.clone()).await?;
+        let Some(read) = call.seen(&target) else {
+            return Err(blame(Fault::invalid(format!("it has a step on {target}, which it did not read"))));
+        };
+        if target == parent.object.reference {
+            return Err(blame(Fault::invalid("it has a step on the parent")));
+        }
+        let Some(patch) = patch else {
+            let write =
+                deletion::delete(parent, Grounds::Step { read: &read, verb, by: decided }, Some(decided)).await?;
+            writes.extend((!read.is_terminating()).then_some(write));
+            continue;
+        };
+        parent.permit(&call.plugin, verb, &target, call.home())?;
+        if read.is_changed_by(&patch) {
+            writes.push(parent.write(
+                &call.subject.target,
+                Some(decided),
+                Action::Patch,
+                Some(&read),
+                Op::Patch(patch),
+            ));
+        }
+    }
+    let waiting = match policy::readiness(&parent.calls, &decided.health) {
+        Readiness::Unready(finding) => finding,
+        Readiness::Ready => Finding::waiting("Preparing", "it waits for its steps to take effect"),
+    };
+    Ok(Outcome::writing(parent.world(), writes, Outcome::Blocked(waiting)))
 }
 
 /// A plugin's merge patch. Identity, ownership, finalizers and status are not for plugins to change.

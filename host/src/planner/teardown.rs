@@ -1,88 +1,104 @@
-//! A parent that is being deleted: the controller's cleanup, then the children, then the finalizer.
+//! A parent that is being deleted.
+//!
+//! 1. The controller's `finalize` runs until it says done, if the inventory says that it has to. Meanwhile it may want
+//!    children for its cleanup, and nothing is removed.
+//! 2. That it is done is stored, so that a cleanup Job is not wanted again as soon as it has been removed.
+//! 3. The children go, as `removal` orders them. With `--cascade=orphan` they are released.
+//! 4. The finalizer and the inventory come off together.
+//!
+//! Each step starts from what is stored, so a host may die between any two. The list of children is the inventory's and
+//! not the controller's, so a missing input cannot stop it. Every write is planned again from the API server's own
+//! answers before it is sent, since a cache may not show yet that a child was orphaned.
+//!
+//! It assumes that the finalizer was stored before the deletion. Without one, the garbage collector does all the work.
 
-use super::{Finding, Plan, calls::recheck, context::Context, pass::Pass, status};
-use crate::model::{inventory::Inventory, names};
-use crate::sandbox::wit::Teardown;
+use super::calls::bounded;
+use super::{Cause, Channel, Finding, Freshness, Phase, Plan, claim, deletion, ownership::Owner, parent::Parent};
+use super::{record, removal, status, unlisted, wanted, waves};
+use crate::model::inventory::Inventory;
+use crate::sandbox::contract::Teardown;
 use std::{sync::Arc, time::Duration};
 
-impl Pass {
-    pub async fn tear_down(self: &Arc<Self>, plan: &mut Plan) -> Result<(), Finding> {
-        if !self.parent.has_finalizer(&names::finalizer(&self.controller.name)) {
-            let others = self.parent.meta.finalizers.join(", ");
-            plan.is_finished = others.is_empty();
-            return if plan.is_finished {
-                Ok(())
-            } else {
-                Err(Finding::waiting("Terminating", format!("it waits for the finalizers {others}")))
-            };
-        }
-        let mut next = self.inventory.clone();
-        if let Err(finding) = self.clean_up(plan, &mut next).await {
-            *plan = Plan { findings: vec![finding], owns_status: plan.owns_status, ..Plan::default() };
-            next = self.inventory.clone();
-        }
-        if !next.finalize && next.children.is_empty() {
-            (plan.is_finished, next) = (true, Inventory::default());
-        }
-        self.check_deadline(plan, next.deadline_ms);
-        // The cache may not show yet that a child was orphaned.
-        plan.needs_confirmation = !plan.writes.is_empty();
-        if !plan.owns_status && plan.writes.is_empty() {
-            next.blocked = status::summary(&plan.findings);
-        }
-        self.record(plan, &next, None)
+pub async fn plan(parent: &Arc<Parent>, channel: Channel) -> Result<Plan, Finding> {
+    if !parent.has_finalizer() {
+        return match parent.object.meta.finalizers.join(", ") {
+            others if others.is_empty() => Ok(Plan { phase: Phase::Finished, ..Plan::default() }),
+            others => Err(Finding::waiting("Terminating", format!("it waits for the finalizers {others}"))),
+        };
     }
-
-    async fn clean_up(self: &Arc<Self>, plan: &mut Plan, next: &mut Inventory) -> Result<(), Finding> {
-        next.orphaning = next.orphaning || self.is_orphaning().await?;
-        if next.finalize {
-            let call = Context::for_controller(self);
-            let answer =
-                self.call(&call, "controller", |call| self.controller.guest.finalize(call, self.parent.json())).await?;
-            let Teardown::Blocked(blocked) = answer else {
-                // Stored before any child goes, or a cleanup Job would be wanted again as soon as it was removed.
-                next.finalize = false;
-                return Ok(());
-            };
-            plan.findings.push(self.waiting(&blocked.reason));
-            plan.remaining = Some((blocked.remaining, blocked.breakdown.map(|text| self.redactor().scrub(&text))));
-            plan.status = blocked.status.map(|status| self.status_fields(Some(status))).transpose()?;
-            plan.recheck_within(recheck(blocked.recheck_after_ms));
-            self.converge_waves(plan, next, &self.wanted(blocked.children).await?).await;
-            return Ok(());
-        }
-        self.remove_last_wave(plan, next, self.inventory.children.keys().collect()).await;
-        Ok(())
+    let stopped = |finding| (Plan::stopped(finding), parent.inventory.clone());
+    let (mut plan, mut next) = step(parent).await.unwrap_or_else(stopped);
+    let is_done = !next.finalize && next.children.is_empty();
+    if is_done {
+        (plan.phase, next) = (Phase::Finished, Inventory::default());
     }
+    // A deadline only changes how the wait is reported.
+    match time_left(parent, next.deadline_ms) {
+        Some(Duration::ZERO) => plan.phase = Phase::Overdue,
+        left => plan.recheck_after = plan.recheck_after.into_iter().chain(left).min(),
+    }
+    let has_writes = plan.writes().next().is_some();
+    if channel == Channel::Events && !has_writes {
+        next.blocked = status::summary(&plan);
+    }
+    let next = unlisted::fit(parent, next, &parent.unlisted)?;
+    plan.freshness = if has_writes { Freshness::Everything } else { record::freshness(parent, &next, !is_done) };
+    Ok(plan.after(parent.world(), record::write(parent, &next, !is_done, None)))
+}
 
-    /// The garbage collector takes its `orphan` finalizer off when it is done, and then only the children show it.
-    async fn is_orphaning(&self) -> Result<bool, Finding> {
-        if self.parent.has_finalizer("orphan") {
-            return Ok(true);
-        }
-        for (target, _) in self.inventory.children.iter().filter(|(_, entry)| !entry.detached) {
-            if self
-                .find_owned(target)
-                .await
-                .map_err(|finding| finding.about(target))?
-                .is_some_and(|live| !self.owner.is_attached(&live))
-            {
-                return Ok(true);
+/// With the inventory to store.
+async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
+    let Parent { calls, controller, object, inventory, .. } = &**parent;
+    let mut next = Inventory { orphaning: inventory.orphaning || is_orphaning(parent).await?, ..inventory.clone() };
+    if !next.finalize {
+        let survey = removal::survey(parent, inventory.children.keys().collect()).await;
+        let clearance = deletion::clearance_to_tear_down(parent, next.orphaning);
+        let removal = removal::remove(parent, survey, clearance.as_ref()).await;
+        let plan = Plan { leaving: removal.plans, notices: removal.offers, ..Plan::default() };
+        return Ok((plan, Inventory { children: removal.entries, ..next }));
+    }
+    let context = parent.context();
+    let answer = calls.call(&context, "controller", |call| controller.guest.finalize(call, object.json())).await;
+    let Teardown::Blocked(blocked) = calls.result(&context, answer)? else {
+        return Ok((Plan::default(), Inventory { finalize: false, ..next }));
+    };
+    let status = blocked.status.map(|text| status::controllers_fields(parent, Some(&text))).transpose()?;
+    let converged = waves::converge(parent, &wanted::read(parent, blocked.children).await?).await;
+    // The new entries come first, since a key that differs only in its version would be kept.
+    let earlier = std::mem::replace(&mut next.children, converged.entries.into_iter().collect());
+    earlier.into_iter().for_each(|(target, entry)| _ = next.children.entry(target).or_insert(entry));
+    let plan = Plan {
+        wanted: converged.plans,
+        general: vec![calls.finding(Cause::Waiting, &blocked.reason)],
+        status,
+        remaining: Some((blocked.remaining, blocked.breakdown.map(|text| calls.redactor.scrub(&text)))),
+        recheck_after: blocked.recheck_after.map(bounded),
+        ..Plan::default()
+    };
+    Ok((plan, next))
+}
+
+/// The garbage collector takes its `orphan` finalizer off when it is done, and then only the children show it.
+async fn is_orphaning(parent: &Parent) -> Result<bool, Finding> {
+    if parent.object.has_finalizer("orphan") {
+        return Ok(true);
+    }
+    let (mut has_attached, mut has_restored) = (false, false);
+    for (target, _) in parent.inventory.children.iter().filter(|(_, entry)| !entry.detached) {
+        match claim::find_owned(parent, target).await.map_err(|finding| finding.about(target))? {
+            Some(live) if parent.owner.is_attached(&live.object) => has_attached = true,
+            Some(live) if Owner::of(&live.object).is_some_and(|mark| mark.uid != parent.owner.uid) => {
+                has_restored = true
             }
+            Some(_) => return Ok(true),
+            None => {}
         }
-        Ok(false)
     }
+    // A restored child that was not taken back yet had no reference to lose. If no other child tells, they stay.
+    Ok(has_restored && !has_attached)
+}
 
-    /// A deadline only changes how the wait is reported.
-    fn check_deadline(&self, plan: &mut Plan, deadline_ms: Option<u64>) {
-        let Some((deadline, since)) = recheck(deadline_ms).zip(self.parent.meta.deletion_timestamp) else { return };
-        let waited = Duration::try_from(self.now.duration_since(since)).unwrap_or_default();
-        if waited < deadline {
-            return plan.recheck_within(Some(deadline - waited));
-        }
-        for finding in plan.findings.iter_mut().filter(|finding| !finding.is_stalled) {
-            finding.is_stalled = true;
-            finding.reason.code = "DeletionDeadlineExceeded".into();
-        }
-    }
+fn time_left(parent: &Parent, deadline_ms: Option<u64>) -> Option<Duration> {
+    let waited = Duration::try_from(parent.now.duration_since(parent.object.meta.deletion_timestamp?));
+    Some(bounded(Duration::from_millis(deadline_ms?)).saturating_sub(waited.unwrap_or_default()))
 }

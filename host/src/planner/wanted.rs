@@ -1,7 +1,7 @@
 //! Checks the children that a controller returns.
 
-use super::{Finding, intent, pass::Pass};
-use crate::model::{ObjectRef, ReadError, limits, names};
+use super::{Cause, Finding, Role, intent, parent::Parent};
+use crate::model::{Kind, ObjectRef, ReadError, limits, names};
 use crate::sandbox::Fault;
 use serde_json::Value;
 use std::collections::BTreeSet;
@@ -14,8 +14,7 @@ pub struct Wanted {
     /// False while the kind is unknown, so that the namespace in `target` is a guess.
     pub is_located: bool,
     pub wave: i32,
-    /// The parent's manifests are read from it, so the host cannot make it again.
-    pub is_chunk: bool,
+    pub role: Role,
     pub adopt: bool,
     pub create_only: bool,
     pub refuse_recreate: bool,
@@ -47,79 +46,75 @@ pub fn parse_object(text: &str, what: &str) -> Result<Value, Fault> {
     }
 }
 
-impl Pass {
-    /// In the order of their waves. An error here means that the plan as a whole cannot be trusted.
-    pub async fn wanted(&self, children: Vec<String>) -> Result<Vec<Wanted>, Finding> {
-        let name = &self.controller.name;
-        if children.len() > limits::CHILDREN {
-            let message =
-                format!("plugin {name} wants {} children, over the limit of {}", children.len(), limits::CHILDREN);
-            return Err(Finding::stalled("TooManyChildren", message));
-        }
-        let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
-        for (text, number) in children.into_iter().zip(1..) {
-            self.redactor().learn(&text);
-            let manifest = parse_object(&text, &format!("child {number}"))
-                .map_err(|fault| self.blame(&self.controller, &fault))?;
-            let invalid =
-                |error| Finding::stalled("InvalidChild", format!("child {number} from plugin {name}: {error}"));
-            let child = self.read(manifest).await.map_err(invalid)?;
-            if !seen.insert(child.target.clone()) {
-                return Err(invalid(format!("{} is listed twice", child.target)));
-            }
-            wanted.push(child);
-        }
-        wanted.sort_by_key(|child| child.wave);
-        Ok(wanted)
+/// In the order of their waves. An error here means that the plan as a whole cannot be trusted.
+pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>, Finding> {
+    let name = &parent.controller.name;
+    if children.len() > limits::CHILDREN {
+        let message =
+            format!("plugin {name} wants {} children, over the limit of {}", children.len(), limits::CHILDREN);
+        return Err(Finding::invalid("TooManyChildren", message));
     }
-
-    async fn read(&self, mut manifest: Value) -> Result<Wanted, String> {
-        let named = ObjectRef::of(&manifest)?;
-        let located = self.locate(named.clone(), self.parent.reference.namespace()).await;
-        let target = located.clone().unwrap_or(named);
-        let annotations = manifest["metadata"]["annotations"].clone();
-        let wave = match &annotations[names::WAVE] {
-            Value::Null => Some(0),
-            wave => wave.as_str().and_then(|wave| wave.parse().ok()),
-        };
-        let wave = wave.ok_or_else(|| format!("{target}: annotation {} is not an integer in quotes", names::WAVE))?;
-
-        let invalid = |error: String| Finding::stalled("InvalidChild", error);
-        let json = located.as_ref().map_err(|error| error.clone().into()).and_then(|target| {
-            intent::normalise(&mut manifest, target).map_err(invalid)?;
-            let is_unknown = |(key, choices): &(&str, [&str; 2])| {
-                annotations[*key].as_str().is_some_and(|value| !choices.contains(&value))
-            };
-            match CHOICES.into_iter().find(is_unknown) {
-                Some((key, [one, other])) => Err(invalid(format!("annotation {key} must be {one} or {other}"))),
-                None => serde_json::to_string(&manifest).map_err(|error| invalid(error.to_string())),
-            }
-        });
-        Ok(Wanted {
-            target,
-            json,
-            is_located: located.is_ok(),
-            wave,
-            is_chunk: annotations[names::CHUNK_OF] == *self.parent.reference.name,
-            adopt: annotations[names::ADOPT] == "true",
-            create_only: annotations[names::CREATE_ONLY] == "true",
-            refuse_recreate: annotations[names::RECREATE] == "refuse",
-            on_remove: annotations[names::ON_REMOVE].as_str().map(String::from),
-        })
-    }
-
-    /// Gives a reference the namespace that its kind calls for.
-    pub async fn locate(&self, mut target: ObjectRef, home: Option<&str>) -> Result<ObjectRef, ReadError> {
-        target.check().map_err(ReadError::Denied)?;
-        if !self.world().traits(&target.kind).await?.is_namespaced {
-            target.namespace = None;
-        } else if target.namespace.is_none() {
-            let unknown =
-                || ReadError::Denied(format!("{target} needs a namespace, since the object that names it has none"));
-            target.namespace = Some(home.ok_or_else(unknown)?.into());
+    let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
+    for (text, number) in children.into_iter().zip(1..) {
+        parent.calls.redactor.learn(&text);
+        let manifest = parse_object(&text, &format!("child {number}")).map_err(|fault| parent.blame(&fault))?;
+        let invalid = |error| Finding::invalid("InvalidChild", format!("child {number} from plugin {name}: {error}"));
+        let child = read_one(parent, manifest).await.map_err(invalid)?;
+        if child.target == parent.object.reference {
+            return Err(invalid(format!("{} is the parent itself", child.target)));
         }
-        Ok(target)
+        if !seen.insert(child.target.clone()) {
+            return Err(invalid(format!("{} is listed twice", child.target)));
+        }
+        wanted.push(child);
     }
+    wanted.sort_by_key(|child| child.wave);
+    Ok(wanted)
+}
+
+async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String> {
+    let named = ObjectRef::of(&manifest)?;
+    let located = parent.calls.locate(named.clone(), parent.home()).await;
+    let (is_located, target) = (located.is_ok(), located.clone().unwrap_or(named));
+    let annotations = manifest["metadata"]["annotations"].clone();
+    let wave = match &annotations[names::WAVE] {
+        Value::Null => Some(0),
+        wave => wave.as_str().and_then(|wave| wave.parse().ok()),
+    };
+    let wave = wave.ok_or_else(|| format!("{target}: annotation {} is not an integer in quotes", names::WAVE))?;
+    let json = match located {
+        Ok(_) => normalised(&mut manifest, &target, &annotations).map_err(|it| Finding::invalid("InvalidChild", it)),
+        Err(ReadError::NotInstalled) => Err(not_installed(parent, &target.kind).await),
+        Err(error) => Err(error.into()),
+    };
+    Ok(Wanted {
+        role: parent.role_of(&target, annotations[names::CHUNK_OF].as_str()),
+        target,
+        json,
+        is_located,
+        wave,
+        adopt: annotations[names::ADOPT] == "true",
+        create_only: annotations[names::CREATE_ONLY] == "true",
+        refuse_recreate: annotations[names::RECREATE] == "refuse",
+        on_remove: annotations[names::ON_REMOVE].as_str().map(String::from),
+    })
+}
+
+fn normalised(manifest: &mut Value, target: &ObjectRef, annotations: &Value) -> Result<String, String> {
+    intent::normalise(manifest, target)?;
+    let is_unknown =
+        |(key, choices): &(&str, [&str; 2])| annotations[*key].as_str().is_some_and(|value| !choices.contains(&value));
+    match CHOICES.into_iter().find(is_unknown) {
+        Some((key, [one, other])) => Err(format!("annotation {key} must be {one} or {other}")),
+        None => serde_json::to_string(manifest).map_err(|error| error.to_string()),
+    }
+}
+
+async fn not_installed(parent: &Parent, kind: &Kind) -> Finding {
+    let hint = parent.world().near_miss(kind).await.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+    // No CRD will ever bring a kind in a group such as `apps`.
+    let cause = if kind.may_be_custom() { Cause::Waiting } else { Cause::Invalid };
+    Finding::new(cause, "KindNotInstalled", format!("{}{hint}", ReadError::NotInstalled))
 }
 
 impl Wanted {

@@ -1,17 +1,20 @@
 //! What the planner needs from outside.
 
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
+use super::{Finding, Handover, ownership::Owner};
+use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write};
 use crate::plugins::{Grants, Plugin};
-use crate::sandbox::wit;
+use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use async_trait::async_trait;
 use std::{sync::Arc, time::Duration};
 
-pub type Found = Result<Option<Arc<Object>>, ReadError>;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Traits {
-    pub is_namespaced: bool,
-    pub has_status: bool,
+/// Why a write that has been sent before is not to be sent now.
+pub enum Withheld {
+    /// It changed nothing, on this same version of the object.
+    Needless,
+    /// It failed, or keeps being undone. The finding says when to try again.
+    Paused(Finding),
+    /// As `Paused`, since RBAC does not allow it.
+    Unauthorized(Finding),
 }
 
 /// A finished call to a plugin, or a later finding about its output.
@@ -26,7 +29,12 @@ pub struct CallReport<'a> {
 /// A cluster, or a picture of one. The defaults suit a preview, which changes nothing and is repeatable.
 #[async_trait]
 pub trait World: Send + Sync {
-    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError>;
+    async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError>;
+
+    /// The served kind that was probably meant by one that is not installed.
+    async fn near_miss(&self, _kind: &Kind) -> Option<Kind> {
+        None
+    }
 
     async fn get(&self, target: &ObjectRef) -> Found;
 
@@ -44,8 +52,8 @@ pub trait World: Send + Sync {
     }
 
     /// The first URL is known to be granted. Redirects are for the world to check.
-    async fn send(&self, _request: wit::Request, _grants: &Grants) -> Result<wit::Response, wit::HttpError> {
-        Err(wit::HttpError::Denied("a preview sends no requests".into()))
+    async fn send(&self, _request: HttpRequest, _grants: &Grants) -> Result<HttpResponse, HttpError> {
+        Err(HttpError::Denied("a preview sends no requests".into()))
     }
 
     fn now(&self) -> jiff::Timestamp {
@@ -64,6 +72,19 @@ pub trait World: Send + Sync {
 
     /// Whether this very object was seen with this owner's mark before.
     fn has_seen_marked(&self, _live: &Object, _owner: &str) -> bool {
+        false
+    }
+
+    fn withheld(&self, _write: &Write) -> Option<Withheld> {
+        None
+    }
+
+    /// The parent that has requested this owner's child, if any has.
+    fn adopter(&self, _child: &ObjectRef, _owner: &Owner) -> Option<Owner> {
+        None
+    }
+
+    fn is_offered(&self, _handover: &Handover) -> bool {
         false
     }
 

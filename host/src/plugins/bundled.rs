@@ -1,6 +1,6 @@
 //! The standard plugins, built into the binary.
 
-use super::{Origin, Plugin, Seat, Spec};
+use super::{Origin, Plugin, Registration, Spec};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
@@ -17,10 +17,10 @@ pub fn wasm(name: &str) -> Result<&'static [u8]> {
     Ok(file.with_context(|| format!("no bundled plugin is named {name:?}; there are {}", known()))?.contents())
 }
 
-pub async fn load(sandbox: &Sandbox) -> Result<Vec<Seat>> {
+pub async fn load(sandbox: &Sandbox) -> Result<Vec<Registration>> {
     let load = async |name: &str| {
         let plugin = Plugin::load(sandbox, name, wasm(name)?, &Spec::default()).await;
-        anyhow::Ok(Seat::taken(
+        anyhow::Ok(Registration::new(
             plugin.with_context(|| format!("bundled plugin {name}"))?,
             Origin::Bundled,
             jiff::Timestamp::MIN,

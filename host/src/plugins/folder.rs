@@ -2,7 +2,7 @@
 //!
 //! The folder is polled, which also works where files arrive by a swapped symlink, as in a mounted ConfigMap.
 
-use super::{Origin, Plugin, Seat, Spec, bundled};
+use super::{Origin, Plugin, Registration, Spec, bundled};
 use crate::model::{limits, manifests, printable, sha256};
 use crate::sandbox::{Sandbox, cache_dir};
 use anyhow::{Context, Result, ensure};
@@ -33,42 +33,44 @@ pub struct Folder {
     last_good: PathBuf,
     sandbox: Arc<Sandbox>,
     tried: BTreeMap<String, Files>,
-    seats: BTreeMap<String, Seat>,
+    registrations: BTreeMap<String, Registration>,
 }
 
 impl Folder {
-    pub async fn open(dir: &Path, sandbox: Arc<Sandbox>, bundled: &[Seat]) -> Result<Self> {
+    pub async fn open(dir: &Path, sandbox: Arc<Sandbox>, bundled: &[Registration]) -> Result<Self> {
         let tried = scan(dir).with_context(|| format!("cannot read the plugin folder {}", dir.display()))?;
         let key = sha256(std::path::absolute(dir)?.as_os_str().as_encoded_bytes());
         let last_good = cache_dir("last-good")?.join(&key[..32]);
-        let mut folder = Self { dir: dir.into(), last_good, sandbox, tried: tried.clone(), seats: BTreeMap::new() };
+        let mut folder =
+            Self { dir: dir.into(), last_good, sandbox, tried: tried.clone(), registrations: BTreeMap::new() };
         let mut copies = scan(&folder.last_good).unwrap_or_default();
         for (name, files) in &tried {
             let copy = copies.remove(name);
             let loaded = load(&folder.sandbox, name, files).await;
             let Err(why) = folder.accept(name, loaded) else { continue };
             if let Some(copy) = copy
-                && let Ok((seat, _)) = load(&folder.sandbox, name, &copy).await
+                && let Ok((registration, _)) = load(&folder.sandbox, name, &copy).await
             {
                 warn!(plugin = name, "running the last version that loaded");
-                folder.seats.insert(name.clone(), seat);
-            } else if let Some(standard) = bundled.iter().find(|seat| seat.name == *name) {
+                folder.registrations.insert(name.clone(), registration);
+            } else if let Some(standard) = bundled.iter().find(|registration| registration.name == *name) {
                 // Falling back to the bundled plugin would apply a policy that the operator meant to replace.
-                folder
-                    .seats
-                    .insert(name.clone(), Seat { origin: Origin::Configured, plugin: Err(why), ..standard.clone() });
+                folder.registrations.insert(
+                    name.clone(),
+                    Registration { origin: Origin::Configured, plugin: Err(why), ..standard.clone() },
+                );
             }
         }
         copies.keys().for_each(|name| folder.forget_copy(name));
         Ok(folder)
     }
 
-    pub fn seats(&self) -> Vec<Seat> {
-        self.seats.values().cloned().collect()
+    pub fn registrations(&self) -> Vec<Registration> {
+        self.registrations.values().cloned().collect()
     }
 
     /// Reports every change, for ever. A plugin that is slow to compile does not hold up the others.
-    pub async fn watch(mut self, changed: impl Fn(Vec<Seat>)) {
+    pub async fn watch(mut self, changed: impl Fn(Vec<Registration>)) {
         let mut poll = tokio::time::interval(POLL);
         poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut loading = FuturesUnordered::new();
@@ -82,7 +84,7 @@ impl Folder {
                     let is_still = |name: &String| current.get(name) == previous.get(name);
                     let gone: Vec<_> = self.tried.keys().filter(|name| is_still(name) && !current.contains_key(*name)).cloned().collect();
                     if gone.iter().filter(|name| self.unload(name)).count() > 0 {
-                        changed(self.seats());
+                        changed(self.registrations());
                     }
                     for (name, files) in current.iter().filter(|(name, _)| is_still(name)) {
                         if self.tried.insert(name.clone(), files.clone()).as_ref() != Some(files) {
@@ -94,22 +96,26 @@ impl Folder {
                 }
                 Some((loaded, name, files)) = loading.next() => {
                     if self.tried.get(&name) == Some(&files) && self.accept(&name, loaded).is_ok() {
-                        changed(self.seats());
+                        changed(self.registrations());
                     }
                 }
             }
         }
     }
 
-    fn accept(&mut self, name: &str, loaded: Result<(Seat, Contents)>) -> Result<(), String> {
-        let (mut seat, contents) = loaded.map_err(|error| {
+    fn accept(&mut self, name: &str, loaded: Result<(Registration, Contents)>) -> Result<(), String> {
+        let (mut registration, contents) = loaded.map_err(|error| {
             let why = printable(&format!("{error:#}"), limits::MESSAGE_BYTES);
             error!(plugin = %printable(name, 100), error = %why, "plugin refused");
             why
         })?;
-        seat.since = self.seats.get(name).map_or(seat.since, |earlier| earlier.since);
-        info!(plugin = name, digest = seat.plugin.as_ref().map_or("", |plugin| &plugin.digest), "plugin loaded");
-        self.seats.insert(name.into(), seat);
+        registration.since = self.registrations.get(name).map_or(registration.since, |earlier| earlier.since);
+        info!(
+            plugin = name,
+            digest = registration.plugin.as_ref().map_or("", |plugin| &plugin.digest),
+            "plugin loaded"
+        );
+        self.registrations.insert(name.into(), registration);
         self.forget_copy(name);
         let copy = |(extension, bytes): (&str, &Option<Vec<u8>>)| {
             fs::create_dir_all(&self.last_good)?;
@@ -124,7 +130,7 @@ impl Folder {
     fn unload(&mut self, name: &str) -> bool {
         self.tried.remove(name);
         self.forget_copy(name);
-        self.seats.remove(name).inspect(|_| info!(plugin = name, "plugin unloaded")).is_some()
+        self.registrations.remove(name).inspect(|_| info!(plugin = name, "plugin unloaded")).is_some()
     }
 
     fn forget_copy(&self, name: &str) {
@@ -136,15 +142,16 @@ impl Folder {
 
 /// Loads one plugin as the folder would, from its `.wasm` or `.yaml` file and the other one beside it.
 /// Without a `.yaml` file it takes the config, scope and limits of `settings`. It comes with its component.
-pub async fn load_file(sandbox: &Sandbox, path: &Path, settings: Spec) -> Result<(Seat, Vec<u8>)> {
+pub async fn load_file(sandbox: &Sandbox, path: &Path, settings: Spec) -> Result<(Registration, Vec<u8>)> {
     let load = async {
         let mut files = Files::from([(path.into(), stamp(path)?)]);
         let beside: &[&str] = if is_yaml(path) { &["wasm"] } else { &["yaml", "yml"] };
         let beside = beside.iter().map(|extension| path.with_extension(extension));
         files.extend(beside.filter_map(|path| stamp(&path).ok().map(|stamp| (path, stamp))));
         let settings = Spec { source: None, grants: None, candidate: None, ..settings };
-        let (seat, contents) = load_over(sandbox, &name_of(path).context("it has no name")?, &files, settings).await?;
-        anyhow::Ok((seat, contents.component))
+        let (registration, contents) =
+            load_over(sandbox, &name_of(path).context("it has no name")?, &files, settings).await?;
+        anyhow::Ok((registration, contents.component))
     };
     load.await.with_context(|| format!("plugin {}", path.display()))
 }
@@ -170,11 +177,11 @@ struct Contents {
     component: Vec<u8>,
 }
 
-async fn load(sandbox: &Sandbox, name: &str, files: &Files) -> Result<(Seat, Contents)> {
+async fn load(sandbox: &Sandbox, name: &str, files: &Files) -> Result<(Registration, Contents)> {
     load_over(sandbox, name, files, Spec::default()).await
 }
 
-async fn load_over(sandbox: &Sandbox, name: &str, files: &Files, mut spec: Spec) -> Result<(Seat, Contents)> {
+async fn load_over(sandbox: &Sandbox, name: &str, files: &Files, mut spec: Spec) -> Result<(Registration, Contents)> {
     let mut contents = Contents::default();
     for path in files.keys() {
         let earlier = if is_yaml(path) {
@@ -200,7 +207,7 @@ async fn load_over(sandbox: &Sandbox, name: &str, files: &Files, mut spec: Spec)
     let since = files.values().map(|stamp| stamp.modified).min().unwrap_or_default();
     let plugin = Plugin::load(sandbox, name, wasm, &spec).await?;
     contents.component = wasm.into();
-    Ok((Seat { installs_crds: true, ..Seat::taken(plugin, origin, since) }, contents))
+    Ok((Registration { installs_crds: true, ..Registration::new(plugin, origin, since) }, contents))
 }
 
 fn scan(dir: &Path) -> Result<BTreeMap<String, Files>> {

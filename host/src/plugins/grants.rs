@@ -2,11 +2,12 @@
 
 use crate::model::Kind;
 use anyhow::{Result, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, fmt};
 use url::Url;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {
     Read,
@@ -17,16 +18,16 @@ pub enum Verb {
     Delete,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Namespace, the default, is that of the object that a call is about, and those in `namespaces`. Cluster is every
+/// namespace, and cluster-scoped objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Reach {
-    /// The namespace of the object that the call is about, and those in `namespaces`.
     #[default]
     Namespace,
-    /// Every namespace, and cluster-scoped objects.
     Cluster,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Grant {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -40,6 +41,7 @@ pub struct Grant {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub namespaces: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern("^https?://[^/]+/?$")))]
     pub origins: Vec<String>,
 }
 

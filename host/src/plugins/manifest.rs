@@ -1,7 +1,7 @@
 //! What a plugin says about itself.
 
 use super::{Grant, spec::LimitsSpec};
-use crate::model::{Kind, manifests, selector};
+use crate::model::{Kind, manifests, names, selector};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::core::Selector;
 use serde::{Deserialize, Serialize};
@@ -20,8 +20,21 @@ pub struct Manifest {
     pub policies: Vec<Served>,
     pub controllers: Vec<Controlled>,
     pub allow_empty: bool,
+    pub prune: Prune,
+    /// Its policy reads the cluster before a removal, so a call for health alone should not look like one.
+    pub reads_on_removal: bool,
     pub access: Vec<Grant>,
     pub limits: LimitsSpec,
+}
+
+/// When a child that its parent no longer wants may be pruned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Prune {
+    #[default]
+    WhenApplied,
+    WhenReady,
+    AtOnce,
 }
 
 /// A kind that a policy serves, at any version. A kind of `*` is every kind that has no other policy.
@@ -43,6 +56,9 @@ pub struct Controlled {
     /// Whether the status is this controller's to write.
     #[serde(default)]
     pub status: bool,
+    /// A JSON pointer to where a parent names the service account that its children are written as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
 }
 
 impl Controlled {
@@ -54,7 +70,12 @@ impl Controlled {
 impl Manifest {
     pub fn parse(text: &str) -> Result<Self> {
         let parsed = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
-        parsed.map_err(|error| anyhow!("its manifest is not valid: {error}"))
+        let mut manifest: Self = parsed.map_err(|error| anyhow!("its manifest is not valid: {error}"))?;
+        // Anyone with `edit` may write a Bundle, and a controller that was built before `account` existed cannot say so.
+        for controlled in manifest.controllers.iter_mut().filter(|it| it.kind.is(names::GROUP, "Bundle")) {
+            controlled.account.get_or_insert_with(|| "/spec/serviceAccountName".into());
+        }
+        Ok(manifest)
     }
 
     /// For the final manifest. One made without a config may be incomplete.
@@ -64,6 +85,8 @@ impl Manifest {
             kind.check()
                 .and(selector::parse(label_selector))
                 .map_err(|error| anyhow!("controllers[{index}]: {error}"))?;
+            let is_pointer = controlled.account.as_ref().is_none_or(|path| path.starts_with('/'));
+            ensure!(is_pointer, "controllers[{index}]: account is not a JSON pointer such as /spec/serviceAccountName");
             let is_repeated = self.controllers[..index].iter().any(|other| other.kind.is(kind.group(), &kind.name));
             ensure!(!is_repeated, "controllers[{index}]: {kind} is listed twice");
         }

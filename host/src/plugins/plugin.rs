@@ -2,7 +2,7 @@
 
 use super::{Grants, Manifest, Scope, Spec};
 use crate::model::{ObjectRef, limits, names, printable};
-use crate::sandbox::{Call, Guest, Imports, Limits, Roles, Sandbox, wit};
+use crate::sandbox::{Call, Guest, Imports, Limits, Roles, Sandbox, contract::Level};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use std::{sync::Arc, time::Duration};
@@ -50,6 +50,20 @@ impl Plugin {
         })
     }
 
+    /// A plugin that is part of the host, with the access that it asks for.
+    pub fn native(name: &str, manifest: Manifest, guest: impl Guest + 'static) -> Self {
+        Self {
+            name: name.into(),
+            digest: String::new(),
+            guest: Arc::new(guest),
+            config: "{}".into(),
+            grants: Grants(manifest.access.clone()),
+            limits: Limits { memory: limits::DEFAULT_MEMORY, timeout: limits::DEFAULT_TIMEOUT },
+            scope: Scope::default(),
+            manifest,
+        }
+    }
+
     /// The manifest, even of a plugin that would not load without a config.
     pub async fn inspect(sandbox: &Sandbox, wasm: &[u8], config: Option<&Value>) -> Result<(Manifest, Roles)> {
         let component = sandbox.load(wasm).await?;
@@ -88,20 +102,20 @@ impl Imports for Describing {
         self.config.clone().unwrap_or_else(|| "{}".into())
     }
 
-    fn log(&self, level: wit::Level, message: &str, fields: &str) {
+    fn log(&self, level: Level, message: &str, fields: &str) {
         log_for(&self.name, None, level, message, fields);
     }
 }
 
 /// Writes a plugin's line to the host's log.
-pub fn log_for(plugin: &str, object: Option<&ObjectRef>, level: wit::Level, message: &str, fields: &str) {
+pub fn log_for(plugin: &str, object: Option<&ObjectRef>, level: Level, message: &str, fields: &str) {
     let object = object.map(tracing::field::display);
     let message = printable(message, limits::LOG_LINE_BYTES);
     let fields = (fields != "{}").then(|| tracing::field::display(printable(fields, limits::LOG_LINE_BYTES)));
     match level {
-        wit::Level::Debug => tracing::debug!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
-        wit::Level::Info => tracing::info!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
-        wit::Level::Warn => tracing::warn!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
-        wit::Level::Error => tracing::error!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        Level::Debug => tracing::debug!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        Level::Info => tracing::info!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        Level::Warn => tracing::warn!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
+        Level::Error => tracing::error!(target: "trimtab::plugin", plugin, object, fields, "{message}"),
     }
 }

@@ -1,22 +1,29 @@
 //! How an operator sets a plugin up: a Plugin's spec, or `NAME.yaml` in the plugin folder.
+//!
+//! The comments on these types and their fields are what `kubectl explain` shows.
 
 use super::Grant;
+use crate::model::schema::{self, AnyObject};
 use crate::model::{Object, drop_nulls, limits};
 use crate::sandbox::Limits;
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::fmt;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("required" = ["source"]))]
 pub struct Spec {
     pub source: Option<Source>,
+    /// Checked against the plugin's own schema.
+    #[schemars(with = "Option<AnyObject>")]
     pub config: Option<Value>,
     pub scope: Option<ScopeSpec>,
-    /// None grants whatever the plugin asks for.
+    /// What it may read, write and call. Without this field, only a bundled plugin has any access.
     pub grants: Option<Vec<Grant>>,
     pub limits: LimitsSpec,
     pub candidate: Option<CandidateSpec>,
@@ -47,17 +54,40 @@ impl Spec {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// Where the component comes from. It is looked up when this field changes, and then pinned.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "[has(self.oci), has(self.configMap), has(self.bundled)].filter(x, x).size() == 1",
+        "message": "needs exactly one of oci, configMap and bundled",
+    },
+    {
+        "rule": "has(self.oci) || !(has(self.pullSecret) || has(self.ca) || has(self.plainHttp))",
+        "message": "pullSecret, ca and plainHttp go with oci",
+    },
+    {
+        "rule": "!(has(self.bundled) && has(self.digest))",
+        "message": "a bundled plugin changes with the host, and takes no digest",
+    },
+]))]
 pub struct Source {
+    /// A Wasm artifact, by tag or digest.
+    #[schemars(length(min = 1))]
     pub oci: Option<String>,
+    /// A ConfigMap with the key plugin.wasm.
     pub config_map: Option<Located>,
+    /// The name of a plugin that comes with the host.
+    #[schemars(length(min = 1))]
     pub bundled: Option<String>,
-    /// What the component's digest must be.
+    /// The digest that the component must have, as `trimtab plugin inspect` shows it.
+    #[schemars(pattern("^sha256:[0-9a-f]{64}$"))]
     pub digest: Option<String>,
+    /// A Secret of type kubernetes.io/dockerconfigjson.
     pub pull_secret: Option<Located>,
-    /// PEM text.
+    /// The PEM certificate to trust the registry by, in place of the usual roots.
     pub ca: Option<String>,
+    /// Speak HTTP without TLS.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub plain_http: bool,
 }
@@ -72,35 +102,46 @@ impl fmt::Display for Source {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Located {
+    #[schemars(length(min = 1, max = 63))]
     pub namespace: String,
+    #[schemars(length(min = 1, max = 253))]
     pub name: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// A version on trial. Its config and grants default to the Plugin's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(extend("required" = ["source"], "x-kubernetes-validations" = [
+    {"rule": "(self.mode == 'Canary') == has(self.scope)", "message": "a Canary needs a scope, and a Shadow takes none"},
+]))]
 pub struct CandidateSpec {
     pub source: Source,
     pub mode: Mode,
     pub scope: Option<ScopeSpec>,
+    #[schemars(with = "Option<AnyObject>")]
     pub config: Option<Value>,
     pub grants: Option<Vec<Grant>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// A Shadow sees every object and writes nothing. A Canary acts on those in its scope.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mode {
     #[default]
     Shadow,
     Canary,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// The objects that it serves. These are children for a policy, and parents for a controller.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ScopeSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<schema::LabelSelector>")]
     namespace_selector: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<schema::LabelSelector>")]
     selector: Option<Value>,
 }
 
@@ -143,12 +184,15 @@ fn selector(spec: Option<&Value>) -> Result<Selector> {
     Ok(LabelSelector::deserialize(spec)?.try_into()?)
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// For each call.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern("^[0-9]+(Ki|Mi|Gi|k|M|G)?$"))]
     memory: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^([0-9]+(\.[0-9]+)?(ms|s|m))+$"))]
     timeout: Option<String>,
 }
 

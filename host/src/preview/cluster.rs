@@ -1,8 +1,8 @@
 //! A live cluster that is only read.
 
 use crate::cluster::Api;
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
-use crate::planner::{Found, Traits, World};
+use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError};
+use crate::planner::World;
 use async_trait::async_trait;
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ pub struct ClusterWorld(pub Arc<Api>);
 
 #[async_trait]
 impl World for ClusterWorld {
-    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
-        Ok(self.0.resource(kind).await?.traits)
+    async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
+        Ok(self.0.resource(kind).await?.info)
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {

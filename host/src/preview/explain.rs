@@ -5,7 +5,7 @@ use super::tree::{Finalizer, Health, Node};
 use crate::cluster::Api;
 use crate::model::{Object, ObjectRef, ReadError, Reason, inventory::Inventory, names};
 use crate::planner::{Planner, ownership::Owner};
-use crate::plugins::Lineup;
+use crate::plugins::PluginSet;
 use anyhow::Result;
 use futures::future::{FutureExt, LocalBoxFuture};
 use std::sync::Arc;
@@ -15,12 +15,12 @@ const DEPTH: usize = 5;
 
 pub struct Explainer {
     api: Arc<Api>,
-    planner: Arc<Planner>,
+    planner: Planner,
 }
 
 impl Explainer {
-    pub fn new(api: Arc<Api>, lineup: Arc<Lineup>) -> Self {
-        Self { planner: Planner::new(Arc::new(ClusterWorld(api.clone())), lineup), api }
+    pub fn new(api: Arc<Api>, plugins: Arc<PluginSet>) -> Self {
+        Self { planner: Planner::new(Arc::new(ClusterWorld(api.clone())), plugins), api }
     }
 
     pub async fn explain(&self, object: Arc<Object>) -> Result<Node> {
@@ -82,8 +82,8 @@ impl Explainer {
         let health = match &finding {
             _ if object.is_terminating() => Health::Terminating,
             None => Health::Ready,
-            Some(finding) if finding.is_error => Health::Unknown,
-            Some(finding) if finding.is_stalled => Health::Failed,
+            Some(finding) if finding.is_error() => Health::Unknown,
+            Some(finding) if finding.is_stalled() => Health::Failed,
             Some(_) => Health::Progressing,
         };
         let finalizer = |name: &String| {

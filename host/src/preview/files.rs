@@ -1,12 +1,12 @@
 //! A cluster made of the objects in some files, alone or laid over a real one.
 
 use crate::cluster::Api;
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError};
-use crate::planner::{Found, Traits, World, ownership::Owner};
+use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError};
+use crate::planner::{World, ownership::Owner};
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Without a cluster to ask, these and the kinds of cluster-scoped CRDs in the files are the ones with no namespace.
@@ -29,7 +29,8 @@ const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
 
 pub struct FileWorld {
     objects: BTreeMap<ObjectRef, Arc<Object>>,
-    cluster_scoped: BTreeSet<(String, String)>,
+    /// The groups and kinds that the files or the cluster have told of, and whether each is namespaced.
+    known: BTreeMap<(String, String), bool>,
     namespace: String,
     cluster: Option<Arc<Api>>,
 }
@@ -37,17 +38,17 @@ pub struct FileWorld {
 impl FileWorld {
     /// `namespace` is for objects that name none. CRDs are looked for in `sources`, at any depth.
     pub fn new<'a>(namespace: &str, sources: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut cluster_scoped = BTreeSet::new();
-        sources.into_iter().for_each(|source| find_cluster_scoped(source, &mut cluster_scoped));
-        Self { objects: BTreeMap::new(), cluster_scoped, namespace: namespace.into(), cluster: None }
+        let mut known = BTreeMap::new();
+        sources.into_iter().for_each(|source| find_crds(source, &mut known));
+        Self { objects: BTreeMap::new(), known, namespace: namespace.into(), cluster: None }
     }
 
     /// Lets a cluster answer for whatever the files lack. It is asked now about the kinds that will be added.
     pub async fn over(mut self, cluster: Option<Arc<Api>>, coming: &[Value]) -> Result<Self> {
         self.cluster = cluster;
         for kind in coming.iter().flat_map(ObjectRef::of).map(|object| object.kind) {
-            if !self.traits(&kind).await?.is_namespaced {
-                self.cluster_scoped.insert((kind.group().into(), kind.name));
+            if unless_missing(self.kind_info(&kind).await.map(|info| !info.is_namespaced))? {
+                self.known.insert((kind.group().into(), kind.name), false);
             }
         }
         Ok(self)
@@ -69,7 +70,7 @@ impl FileWorld {
         let lists = |(group, kinds): &(&str, &[&str])| {
             *group == kind.group() && (*kinds == ["*"] || kinds.contains(&&*kind.name))
         };
-        !CLUSTER_SCOPED.iter().any(lists) && !self.cluster_scoped.contains(&(kind.group().into(), kind.name.clone()))
+        !CLUSTER_SCOPED.iter().any(lists) && self.known.get(&(kind.group().into(), kind.name.clone())) != Some(&false)
     }
 
     /// An object as the API server would store it.
@@ -98,16 +99,13 @@ impl FileWorld {
     }
 }
 
-fn find_cluster_scoped(value: &Value, found: &mut BTreeSet<(String, String)>) {
-    if value["kind"] == "CustomResourceDefinition" && value["spec"]["scope"] == "Cluster" {
+fn find_crds(value: &Value, found: &mut BTreeMap<(String, String), bool>) {
+    let spec = &value["spec"];
+    if value["kind"] == "CustomResourceDefinition" {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        found.insert((text(&value["spec"]["group"]), text(&value["spec"]["names"]["kind"])));
+        found.insert((text(&spec["group"]), text(&spec["names"]["kind"])), spec["scope"] != "Cluster");
     }
-    value["spec"]["resources"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .for_each(|resource| find_cluster_scoped(resource, found));
+    spec["resources"].as_array().into_iter().flatten().for_each(|resource| find_crds(resource, found));
 }
 
 /// A kind that is not installed has no objects yet. The files may be about to bring its CRD.
@@ -117,12 +115,21 @@ fn unless_missing<T: Default>(read: Result<T, ReadError>) -> Result<T, ReadError
 
 #[async_trait]
 impl World for FileWorld {
-    async fn traits(&self, kind: &Kind) -> Result<Traits, ReadError> {
-        let served = match &self.cluster {
-            Some(api) => unless_missing(api.resource(kind).await.map(Some))?,
-            None => None,
-        };
-        Ok(served.map_or(Traits { is_namespaced: self.is_namespaced(kind), has_status: true }, |served| served.traits))
+    async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
+        let guess = KindInfo { is_namespaced: self.is_namespaced(kind), has_status: true };
+        let Some(api) = &self.cluster else { return Ok(guess) };
+        match api.resource(kind).await {
+            Err(ReadError::NotInstalled) if self.known.contains_key(&(kind.group().into(), kind.name.clone())) => {
+                Ok(guess)
+            }
+            // Its CRD may be in a chunk, so only a kind that looks like a slip counts as missing.
+            Err(ReadError::NotInstalled) if kind.may_be_custom() && api.near_miss(kind).await.is_none() => Ok(guess),
+            served => Ok(served?.info),
+        }
+    }
+
+    async fn near_miss(&self, kind: &Kind) -> Option<Kind> {
+        self.cluster.as_ref()?.near_miss(kind).await
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {

@@ -9,7 +9,7 @@ mod tree;
 
 pub use cluster::ClusterWorld;
 pub use files::FileWorld;
-pub use report::{Planned, Report, write_diff};
+pub use report::write_diff;
 
 use crate::model::{Object, names};
 use serde_json::{Value, json};

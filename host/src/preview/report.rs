@@ -1,113 +1,11 @@
-//! A plan as people and scripts read it. Secret values are masked.
+//! A plan as people read it.
 
 use super::style::{ALARM, BOLD, DIM, GREEN, RED, YELLOW};
-use crate::model::{Object, ObjectRef, Reason, diff::Diff, manifests, secrets::Redactor};
-use crate::planner::{Action, Finding, Op, Plan, Verdict, Write};
-use crate::sandbox::wit::Propagation::Orphan;
+use crate::model::{Action, manifests};
+use crate::planner::report::{Planned, Problem, Report};
 use anstyle::Style;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::fmt;
-
-/// What one controller would do about one parent.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Report {
-    pub parent: ObjectRef,
-    pub controller: String,
-    pub writes: Vec<Planned>,
-    pub children: Vec<Child>,
-    /// Why the parent would not be ready, apart from the writes.
-    pub problems: Vec<Problem>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub status: Option<Value>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Planned {
-    pub action: Action,
-    #[serde(flatten)]
-    pub target: ObjectRef,
-    pub plugin: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Reason>,
-    /// A deleted object's dependents stay.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub orphans: bool,
-    /// It waits for the other writes, or for an earlier wave.
-    pub later: bool,
-    #[serde(flatten, serialize_with = "changes_and_object")]
-    pub diff: Diff,
-}
-
-#[derive(Serialize)]
-pub struct Child {
-    #[serde(flatten)]
-    pub target: ObjectRef,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plugin: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub decision: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Reason>,
-}
-
-#[derive(PartialEq, Serialize)]
-pub struct Problem {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<ObjectRef>,
-    #[serde(flatten)]
-    pub reason: Reason,
-    pub stalled: bool,
-    /// Something could not be decided, as opposed to a child that is unhealthy.
-    #[serde(skip)]
-    pub is_error: bool,
-}
-
-fn changes_and_object<S: serde::Serializer>(diff: &Diff, to: S) -> Result<S::Ok, S::Error> {
-    json!({"changes": diff.changes(), "object": diff.after}).serialize(to)
-}
-
-impl Report {
-    pub fn new(controller: &str, parent: &Object, plan: Plan, redactor: &Redactor) -> Self {
-        let planned = |(write, later): (Write, bool)| {
-            let diff = Diff::new(write.before_value(), write.predicted(), redactor);
-            Planned {
-                action: write.action,
-                target: write.target,
-                plugin: write.plugin,
-                reason: write.reason,
-                orphans: matches!(write.op, Op::Delete(Orphan) | Op::Recreate { propagation: Orphan, .. }),
-                later,
-                diff,
-            }
-        };
-        let now = plan.writes.into_iter().map(|write| (write, false));
-        let writes: Vec<Planned> = now.chain(plan.later.into_iter().map(|write| (write, true))).map(planned).collect();
-        let child = |Verdict { target, plugin, decision, reason, .. }| Child { target, plugin, decision, reason };
-        let is_pending =
-            |finding: &Finding| writes.iter().any(|write| finding.subject.as_deref() == Some(&write.target));
-        let problem = |finding: Finding| Problem {
-            object: finding.subject.map(|subject| *subject),
-            reason: finding.reason,
-            stalled: finding.is_stalled,
-            is_error: finding.is_error,
-        };
-        Self {
-            parent: parent.reference.clone(),
-            controller: controller.into(),
-            children: plan.verdicts.into_iter().map(child).collect(),
-            problems: plan.findings.into_iter().filter(|finding| !is_pending(finding)).map(problem).collect(),
-            status: plan.status.filter(|status| *status != json!({})),
-            writes,
-        }
-    }
-
-    pub fn has_errors(&self) -> bool {
-        self.problems.iter().any(|problem| problem.is_error)
-    }
-}
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -147,11 +45,6 @@ impl fmt::Display for Report {
 }
 
 impl Planned {
-    /// A change to nothing but the inventory goes without saying.
-    pub fn is_shown(&self) -> bool {
-        self.action != Action::Record || !self.sides().is_ok_and(|[before, after]| before == after)
-    }
-
     /// Words to go after the action.
     pub fn manner(&self) -> String {
         [(self.orphans, ", leaving its dependents"), (self.later, ", later")]

@@ -10,7 +10,7 @@ use tracing::{error, info};
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
-/// A version that is asked for again is the same instance, which keeps the lineup as it is.
+/// A version that is asked for again is the same instance, which keeps the plugin set as it is.
 pub struct Loads {
     shared: Arc<Rollouts>,
     name: String,

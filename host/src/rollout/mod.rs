@@ -1,7 +1,7 @@
 //! Plugin resources: which version of each runs, and what its status says.
 //!
 //! ```text
-//! spec ─▶ fetch, compile, validate ─▶ status.active ─▶ every host's lineup
+//! spec ─▶ fetch, compile, validate ─▶ status.active ─▶ every host's plugin set
 //!                                        ▲    │
 //!                             roll back  └────┘ status.previous
 //! ```
@@ -9,25 +9,26 @@
 //! Hosts run what the status pins, never the spec itself, so a restart or a second replica runs the same bytes. The
 //! status is a function of the spec and of what each host has written under its own name, so hosts never fight over it.
 
+mod active;
 mod fetch;
-mod holdings;
+mod leftovers;
 mod loads;
 pub mod oci;
 mod plugin;
 mod record;
 mod runner;
-mod running;
 pub mod status;
 mod versions;
 
+pub use active::ActivePlugin;
 pub use fetch::CONFIG_MAP_KEY;
-pub use running::Running;
 
 use crate::cluster::{Change, Wake};
 use crate::engine::Host;
 use crate::model::{Kind, ReadError, names};
-use crate::plugins::Roster;
+use crate::plugins::PluginRegistry;
 use crate::sandbox::Sandbox;
+use crate::tasks::spawn_vital;
 use kube::core::Selector;
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -45,7 +46,7 @@ pub fn kind() -> Kind {
 pub struct Rollouts {
     host: Arc<Host>,
     sandbox: Arc<Sandbox>,
-    roster: Arc<Roster>,
+    registry: Arc<PluginRegistry>,
     /// This host's name in a Plugin's status. Replicas share it.
     identity: String,
     watch: Arc<crate::cluster::Watch>,
@@ -57,7 +58,7 @@ pub struct Rollouts {
 
 impl Rollouts {
     /// Returns once it is known which kinds the Plugins claim. Until then, a bundled policy could act in their place.
-    pub async fn start(host: Arc<Host>, sandbox: Arc<Sandbox>, roster: Arc<Roster>, identity: String) {
+    pub async fn start(host: Arc<Host>, sandbox: Arc<Sandbox>, registry: Arc<PluginRegistry>, identity: String) {
         let watch = host.cache.watch(&kind(), None, None, &Selector::default());
         while matches!(watch.ready().await, Err(ReadError::Unavailable(_))) {
             tokio::time::sleep(Duration::from_millis(250)).await;
@@ -66,18 +67,18 @@ impl Rollouts {
         let this = Arc::new(Self {
             host,
             sandbox,
-            roster,
+            registry,
             identity,
             watch,
             tasks: Mutex::default(),
             starting: starting.clone(),
         });
         let following = this.watch.follow(Arc::new(Starter(this.clone())));
-        tokio::spawn(async move {
+        spawn_vital(async move {
             let _following = following;
-            // A new lineup can bring a conflict, or mean that this host has become the leader.
-            let mut lineup = this.roster.follow();
-            while lineup.changed().await.is_ok() {
+            // A new plugin set can bring a conflict, or mean that this host has become the leader.
+            let mut plugins = this.registry.follow();
+            while plugins.changed().await.is_ok() {
                 this.tasks.lock().values().for_each(|changed| changed.notify_one());
             }
         });
@@ -94,7 +95,7 @@ impl Wake for Starter {
         let Some(target) = change.object else { return };
         let start = || {
             let changed = Arc::new(Notify::new());
-            tokio::spawn(
+            spawn_vital(
                 plugin::Rollout::new(self.0.clone(), target.clone(), changed.clone()).run(self.0.starting.token()),
             );
             changed

@@ -1,7 +1,7 @@
 //! One Plugin resource, for as long as it exists.
 
 use super::status::{HostReport, Status};
-use super::{Rollouts, holdings, loads::Loads, runner::Runner, versions};
+use super::{Rollouts, leftovers, loads::Loads, runner::Runner, versions};
 use crate::cluster::ApiError;
 use crate::model::{Object, ObjectRef};
 use crate::plugins::Spec;
@@ -21,7 +21,7 @@ pub struct Rollout {
 
 impl Rollout {
     pub fn new(shared: Arc<Rollouts>, target: ObjectRef, changed: Arc<Notify>) -> Self {
-        let runner = Runner::new(Loads::new(shared.clone(), &target.name), shared.roster.clone(), changed.clone());
+        let runner = Runner::new(Loads::new(shared.clone(), &target.name), shared.registry.clone(), changed.clone());
         Self { shared, target, changed, runner }
     }
 
@@ -29,7 +29,7 @@ impl Rollout {
         let mut starting = Some(starting);
         while let Some(object) = self.current() {
             if starting.is_some() && !object.is_terminating() {
-                self.runner.seat(&object, Status::of(&object).active.as_ref(), Err("it is loading".into()));
+                self.runner.register(&object, Status::of(&object).active.as_ref(), Err("it is loading".into()));
             }
             let outcome = self.round(&object).await;
             self.runner.loads.sweep();
@@ -52,7 +52,7 @@ impl Rollout {
             if let Some(object) = self.shared.watch.store.get(&self.target) {
                 return Some(object);
             }
-            self.shared.roster.set_resource(&self.target.name, None);
+            self.shared.registry.set_resource(&self.target.name, None);
             let mut tasks = self.shared.tasks.lock();
             // A wake-up since the look above may be for a new Plugin of this name.
             if futures::FutureExt::now_or_never(self.changed.notified()).is_none() {
@@ -70,9 +70,9 @@ impl Rollout {
         }
         let mut report = HostReport::default();
         if object.is_terminating() {
-            self.shared.roster.set_resource(&self.target.name, None);
+            self.shared.registry.set_resource(&self.target.name, None);
             if let Some(active) = &status.active {
-                report.problem = holdings::report(&self.shared.host.cache, &self.target.name, active).await;
+                report.problem = leftovers::report(&self.shared.host.cache, &self.target.name, active).await;
             }
             if report.problem.is_none() {
                 return self.shared.set_finalizer(object, false).await.map(drop);

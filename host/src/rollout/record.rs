@@ -3,8 +3,8 @@
 use super::Rollouts;
 use super::status::{HostReport, Status};
 use crate::cluster::{ApiError, Event};
-use crate::model::{Object, Reason, names};
-use crate::planner::{Action, Write, record, status::patch_between};
+use crate::model::{Action, Object, Reason, Write, names};
+use crate::planner::{record, status::patch_between};
 use crate::plugins::Spec;
 use serde_json::{Value, json};
 use std::sync::Arc;

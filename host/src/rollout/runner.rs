@@ -3,13 +3,13 @@
 use super::status::{HostReport, Kinds, Status, Tally, Version};
 use super::{loads::Loads, versions::canary_scope};
 use crate::model::{Object, Reason};
-use crate::plugins::{Candidate, Origin, Plugin, Probation, Roster, Scope, Seat, Spec};
+use crate::plugins::{Candidate, Origin, Plugin, PluginRegistry, Probation, Registration, Scope, Spec};
 use std::sync::Arc;
 use tokio::sync::Notify;
 
 pub struct Runner {
     pub loads: Loads,
-    roster: Arc<Roster>,
+    registry: Arc<PluginRegistry>,
     /// Told when a trial has news.
     changed: Arc<Notify>,
     candidate: Option<Arc<Candidate>>,
@@ -17,8 +17,8 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(loads: Loads, roster: Arc<Roster>, changed: Arc<Notify>) -> Self {
-        Self { loads, roster, changed, candidate: None, probation: None }
+    pub fn new(loads: Loads, registry: Arc<PluginRegistry>, changed: Arc<Notify>) -> Self {
+        Self { loads, registry, changed, candidate: None, probation: None }
     }
 
     /// Why this version has to go, if it does.
@@ -26,28 +26,28 @@ impl Runner {
         self.probation.as_ref().filter(|(watched, _)| watched == version)?.1.verdict()
     }
 
-    /// Puts what the status pins into the lineup.
+    /// Puts what the status pins into the plugin set.
     pub async fn run_pinned(&mut self, object: &Object, status: &Status, spec: &Spec, report: &mut HostReport) {
         let Some(active) = &status.active else { return };
         let plugin = self.loads.load(&active.spec, Some(&active.digest)).await;
         self.watch_over(status).await;
         self.try_candidate(status, spec).await;
         report.tally = self.candidate.as_deref().map(Tally::of);
-        self.seat(object, Some(active), plugin.clone().map_err(|reason| reason.message));
+        self.register(object, Some(active), plugin.clone().map_err(|reason| reason.message));
 
-        let lineup = self.roster.follow().borrow().clone();
-        let conflict = lineup.conflicts().into_iter().find(|(name, _)| *name == object.reference.name);
+        let plugins = self.registry.follow().borrow().clone();
+        let conflict = plugins.conflicts().into_iter().find(|(name, _)| *name == object.reference.name);
         report.problem = plugin.err().or(conflict.map(|(_, message)| Reason::new("Conflict", message)));
     }
 
     /// With an error in place of the plugin, its kinds wait for it.
-    pub fn seat(&self, object: &Object, active: Option<&Version>, plugin: Result<Arc<Plugin>, String>) {
+    pub fn register(&self, object: &Object, active: Option<&Version>, plugin: Result<Arc<Plugin>, String>) {
         let name = &object.reference.name;
-        let seat = active.map(|Version { spec, kinds, .. }| {
+        let registration = active.map(|Version { spec, kinds, .. }| {
             let is_standard = spec.source.as_ref().and_then(|source| source.bundled.as_ref()) == Some(name);
             // A bundled plugin may claim other kinds after an upgrade of the host.
             let kinds = plugin.as_ref().map_or_else(|_| kinds.clone(), |plugin| Kinds::of(plugin));
-            Seat {
+            Registration {
                 name: name.clone(),
                 origin: if is_standard { Origin::Configured } else { Origin::Loaded },
                 since: object.meta.creation_timestamp.unwrap_or_default(),
@@ -60,7 +60,7 @@ impl Runner {
                 probation: self.probation.as_ref().map(|(_, probation)| probation.clone()),
             }
         });
-        self.roster.set_resource(name, seat);
+        self.registry.set_resource(name, registration);
     }
 
     /// Keeps the previous version at hand while the active one is on probation.

@@ -1,25 +1,37 @@
 //! A Plugin's status, as it is stored.
 
+use crate::model::schema::{AnyObject, Conditions};
 use crate::model::{Object, Reason};
 use crate::planner::status::{condition, set_condition};
 use crate::plugins::{Candidate, Controlled, Mode, Outcome, Plugin, Served, Source, Spec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 
 const SAMPLES: usize = 5;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
     pub observed_generation: i64,
+    /// What every host runs. It has the source, digest, config, grants and kinds.
+    #[schemars(with = "AnyObject")]
     pub active: Option<Version>,
+    /// What ran before, and comes back in a rollback.
+    #[schemars(with = "AnyObject")]
     pub previous: Option<Version>,
+    /// The candidate's digest, and the objects that it agreed on, differed on and failed on.
+    #[schemars(with = "AnyObject")]
     pub candidate: Option<Trial>,
-    /// The spec's version, for as long as the spec asks for it.
+    /// The version that was rolled back. It is not tried again while the spec asks for it.
+    #[schemars(with = "AnyObject")]
     pub rolled_back: Option<RolledBack>,
-    /// What each set of hosts has to say about this generation.
+    /// What each set of hosts reports, by the name of its Lease.
+    #[schemars(with = "AnyObject")]
     pub hosts: BTreeMap<String, HostReport>,
+    /// Ready, and CandidateReady while there is a candidate.
+    #[schemars(with = "Conditions")]
     pub conditions: Vec<Value>,
 }
 

@@ -1,7 +1,7 @@
 //! One call: a fresh store and instance, under its limits.
 
 use super::clock::{Clock, TICK};
-use super::{Call, Fault, Imports, Limits, wasi::Wasi, wit};
+use super::{Call, Fault, Imports, Limits, contract::Level, wasi::Wasi};
 use crate::model::limits;
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
@@ -53,7 +53,7 @@ impl Lanes {
         export: impl AsyncFnOnce(&mut Store<State>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
         let _slot = acquire(&self.instances, &*imports).await;
-        let _running = self.clock.run();
+        let _ticking = self.clock.run();
         let state = State {
             imports,
             limits,
@@ -122,13 +122,13 @@ impl State {
         self.turn.lock().take();
     }
 
-    pub fn log(&mut self, level: wit::Level, message: &str, fields: &str) {
+    pub fn log(&mut self, level: Level, message: &str, fields: &str) {
         self.used.log_lines += 1;
         if self.used.log_lines <= limits::LOG_LINES {
             self.imports.log(level, message, fields);
         } else if self.used.log_lines == limits::LOG_LINES + 1 {
             let notice = format!("over the log limit of {} lines a call; the rest is dropped", limits::LOG_LINES);
-            self.imports.log(wit::Level::Warn, &notice, "{}");
+            self.imports.log(Level::Warn, &notice, "{}");
         }
     }
 

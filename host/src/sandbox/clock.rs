@@ -14,7 +14,7 @@ pub struct Clock {
 }
 
 /// Keeps the clock going.
-pub struct Running {
+pub struct Ticking {
     _call: Arc<()>,
 }
 
@@ -33,9 +33,9 @@ impl Clock {
         Ok(Self { calls, thread: thread.thread().clone() })
     }
 
-    pub fn run(&self) -> Running {
-        let running = Running { _call: self.calls.clone() };
+    pub fn run(&self) -> Ticking {
+        let ticking = Ticking { _call: self.calls.clone() };
         self.thread.unpark();
-        running
+        ticking
     }
 }

@@ -2,8 +2,8 @@
 
 use super::call::{Lanes, State};
 use super::compile::{self, Compiler};
-use super::wit::exports::trimtab::plugin::{controller, describe, policy};
-use super::{Answer, Call, Fault, Guest, INTERFACE_VERSION, clock::Clock, wasi, wit};
+use super::contract::{ControllerAnswer, PolicyAnswer, Teardown};
+use super::{Answer, Call, Fault, Guest, INTERFACE_VERSION, clock::Clock, v0_1, wasi};
 use crate::model::{limits, printable, sha256};
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use tokio::sync::Semaphore;
-use wasmtime::component::{HasSelf, Instance, InstancePre, Linker};
+use wasmtime::component::{Instance, InstancePre, Linker};
 use wasmtime::{Engine, PoolingAllocationConfig, Store};
 
 /// Calls under way at once. Each reserves 4 GiB of address space, which spares it bounds checks.
@@ -31,9 +31,7 @@ pub struct Component {
     pub digest: String,
     pub roles: Roles,
     pre: InstancePre<State>,
-    describe: describe::GuestIndices,
-    policy: Option<policy::GuestIndices>,
-    controller: Option<controller::GuestIndices>,
+    exports: v0_1::Exports,
     lanes: Arc<Lanes>,
     /// Apart, because a controller's call may wait for a call to the same component's policy.
     policy_slots: Semaphore,
@@ -54,7 +52,7 @@ impl Sandbox {
         let engine =
             Engine::new(&config).map_err(anyhow::Error::from).context("cannot reserve address space for plugins")?;
         let mut linker = Linker::new(&engine);
-        wit::OperatorPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        v0_1::add_to_linker(&mut linker)?;
         wasi::add_to_linker(&mut linker)?;
         let lanes = Arc::new(Lanes::new(Clock::start(&engine)?, INSTANCES as usize));
         Ok(Self { linker, compiler: Compiler::new()?, lanes, loaded: Mutex::default() })
@@ -71,9 +69,7 @@ impl Sandbox {
         let component = Arc::new(Component {
             digest: format!("sha256:{hash}"),
             roles,
-            describe: describe::GuestIndices::new(&pre)?,
-            policy: roles.policy.then(|| policy::GuestIndices::new(&pre)).transpose()?,
-            controller: roles.controller.then(|| controller::GuestIndices::new(&pre)).transpose()?,
+            exports: v0_1::Exports::find(&pre, roles)?,
             pre,
             lanes: self.lanes.clone(),
             policy_slots: Semaphore::new(INSTANCES_PER_PLUGIN),
@@ -164,46 +160,25 @@ impl Component {
     }
 }
 
-fn missing(role: &str) -> Fault {
-    Fault::invalid(format!("it does not export {role}"))
-}
-
 #[async_trait]
 impl Guest for Component {
     async fn manifest(&self, call: Call, config: Option<&str>) -> Result<String, Fault> {
-        self.call(&self.policy_slots, call, async |store, instance| {
-            // Loading checks the types, so a plugin built from an altered contract is refused here and not in use.
-            self.policy.as_ref().map(|policy| policy.load(&mut *store, &instance)).transpose()?;
-            self.controller.as_ref().map(|controller| controller.load(&mut *store, &instance)).transpose()?;
-            self.describe.load(&mut *store, &instance)?.call_manifest(store, config.map(String::from).as_ref()).await
-        })
-        .await
+        let Self { exports, policy_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.manifest(store, instance, config).await).await
     }
 
-    async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<wit::Outcome> {
-        let policy = self.policy.as_ref().ok_or_else(|| missing("policy"))?;
-        let (desired, live) = (desired.map(String::from), live.map(String::from));
-        self.call(&self.policy_slots, call, async |store, instance| {
-            policy.load(&mut *store, &instance)?.call_decide(store, desired.as_ref(), live.as_ref()).await
-        })
-        .await
+    async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<PolicyAnswer> {
+        let Self { exports, policy_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.decide(store, instance, desired, live).await).await
     }
 
-    async fn reconcile(&self, call: Call, object: &str) -> Answer<wit::Plan> {
-        let controller = self.controller.as_ref().ok_or_else(|| missing("controller"))?;
-        let object = object.to_owned();
-        self.call(&self.controller_slots, call, async |store, instance| {
-            controller.load(&mut *store, &instance)?.call_reconcile(store, &object).await
-        })
-        .await
+    async fn reconcile(&self, call: Call, object: &str) -> Answer<ControllerAnswer> {
+        let Self { exports, controller_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.reconcile(store, instance, object).await).await
     }
 
-    async fn finalize(&self, call: Call, object: &str) -> Answer<wit::Teardown> {
-        let controller = self.controller.as_ref().ok_or_else(|| missing("controller"))?;
-        let object = object.to_owned();
-        self.call(&self.controller_slots, call, async |store, instance| {
-            controller.load(&mut *store, &instance)?.call_finalize(store, &object).await
-        })
-        .await
+    async fn finalize(&self, call: Call, object: &str) -> Answer<Teardown> {
+        let Self { exports, controller_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.finalize(store, instance, object).await).await
     }
 }

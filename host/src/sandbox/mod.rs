@@ -8,53 +8,32 @@ mod call;
 mod clock;
 mod compile;
 mod component;
+pub mod contract;
 mod imports;
+mod v0_1;
 mod wasi;
 
 pub use compile::{cache_dir, compile_stdin};
 pub use component::{INSTANCES_PER_PLUGIN, Roles, Sandbox};
 
-use crate::model::{limits, printable};
+use crate::model::{ObjectRef, ReadError, limits, printable};
 use async_trait::async_trait;
+use contract::*;
 use std::{sync::Arc, time::Duration};
 
 /// The version of `wit/` that this host implements.
-pub const INTERFACE_VERSION: &str = "0.1.0";
-
-/// The types of the contract.
-pub mod wit {
-    wasmtime::component::bindgen!({
-        path: "../wit/0.1.0",
-        world: "operator-plugin",
-        imports: {
-            "trimtab:plugin/context.get": async | trappable,
-            "trimtab:plugin/context.list": async | trappable,
-            "trimtab:plugin/context.children": async | trappable,
-            "trimtab:plugin/context.holding": async | trappable,
-            "trimtab:plugin/context.parse-manifests": async | trappable,
-            "trimtab:plugin/http.send": async | trappable,
-            default: trappable,
-        },
-        exports: { default: async },
-    });
-
-    pub use exports::trimtab::plugin::controller::{Plan, Teardown};
-    pub use exports::trimtab::plugin::policy::{Decision, Outcome, Propagation, Step};
-    pub use trimtab::plugin::context::{Child, Level, Query, ReadError};
-    pub use trimtab::plugin::http::{Error as HttpError, Request, Response};
-    pub use trimtab::plugin::types::{Failure, Health, ObjectRef, Reason};
-}
+pub const INTERFACE_VERSION: &str = v0_1::VERSION;
 
 /// A plugin's own answer, or how it broke.
-pub type Answer<T> = Result<Result<T, wit::Failure>, Fault>;
+pub type Answer<T> = Result<Result<T, Failure>, Fault>;
 
 /// A plugin's exports.
 #[async_trait]
 pub trait Guest: Send + Sync {
     async fn manifest(&self, call: Call, config: Option<&str>) -> Result<String, Fault>;
-    async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<wit::Outcome>;
-    async fn reconcile(&self, call: Call, object: &str) -> Answer<wit::Plan>;
-    async fn finalize(&self, call: Call, object: &str) -> Answer<wit::Teardown>;
+    async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<PolicyAnswer>;
+    async fn reconcile(&self, call: Call, object: &str) -> Answer<ControllerAnswer>;
+    async fn finalize(&self, call: Call, object: &str) -> Answer<Teardown>;
 }
 
 /// What one call may use.
@@ -74,7 +53,7 @@ pub struct Limits {
 #[async_trait]
 pub trait Imports: Send + Sync {
     fn config(&self) -> String;
-    fn log(&self, level: wit::Level, message: &str, fields: &str);
+    fn log(&self, level: Level, message: &str, fields: &str);
 
     fn memo(&self) -> Option<String> {
         None
@@ -103,24 +82,24 @@ pub trait Imports: Send + Sync {
     /// The plugin is handed this object by other means than a read.
     fn disclose(&self, _object: &str) {}
 
-    async fn get(&self, _target: wit::ObjectRef) -> Result<Option<String>, wit::ReadError> {
-        Err(wit::ReadError::Denied("a manifest cannot read the cluster".into()))
+    async fn get(&self, _target: ObjectRef) -> Result<Option<String>, ReadError> {
+        Err(ReadError::Denied("a manifest cannot read the cluster".into()))
     }
 
-    async fn list(&self, _query: wit::Query) -> Result<Vec<String>, wit::ReadError> {
-        Err(wit::ReadError::Denied("a manifest cannot read the cluster".into()))
+    async fn list(&self, _query: ListRequest) -> Result<Vec<String>, ReadError> {
+        Err(ReadError::Denied("a manifest cannot read the cluster".into()))
     }
 
-    async fn children(&self) -> Result<Vec<wit::Child>, wit::ReadError> {
+    async fn children(&self) -> Result<Vec<ChildState>, ReadError> {
         Ok(Vec::new())
     }
 
-    async fn holding(&self, _target: wit::ObjectRef) -> bool {
+    async fn holding(&self, _target: ObjectRef) -> bool {
         false
     }
 
-    async fn send(&self, _request: wit::Request) -> Result<wit::Response, wit::HttpError> {
-        Err(wit::HttpError::Denied("a manifest cannot send requests".into()))
+    async fn send(&self, _request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        Err(HttpError::Denied("a manifest cannot send requests".into()))
     }
 }
 

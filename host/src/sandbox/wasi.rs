@@ -1,6 +1,6 @@
 //! WASI 0.2 with nothing granted, so that components from standard toolchains load as they are.
 
-use super::{call::State, wit};
+use super::{call::State, contract::Level};
 use crate::model::limits;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -68,8 +68,8 @@ impl State {
         let Some(wasi) = self.wasi.take() else { return };
         let (stdout, stderr) = (wasi.stdout.contents(), wasi.stderr.contents());
         let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
-        stdout.lines().for_each(|line| self.log(wit::Level::Info, line, "{}"));
-        stderr.lines().for_each(|line| self.log(wit::Level::Warn, line, "{}"));
+        stdout.lines().for_each(|line| self.log(Level::Info, line, "{}"));
+        stderr.lines().for_each(|line| self.log(Level::Warn, line, "{}"));
         if self.last_words.is_none() && !stderr.trim().is_empty() {
             let tail = stderr.ceil_char_boundary(stderr.len().saturating_sub(limits::MESSAGE_BYTES / 2));
             self.last_words = Some(stderr[tail..].trim().into());

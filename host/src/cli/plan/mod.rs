@@ -5,10 +5,11 @@ mod save;
 use super::{Format, input::read_manifests, print, print_json};
 use crate::cluster::Api;
 use crate::model::{Object, ObjectRef, Query, ReadError};
-use crate::planner::{Planner, World};
-use crate::plugins::{Lineup, Seat, bundled, folder};
-use crate::preview::{self, FileWorld, Planned, Report};
-use crate::rollout::Running;
+use crate::planner::report::{Planned, Report};
+use crate::planner::{Phase, Planner, World};
+use crate::plugins::{PluginSet, Registration, bundled, folder};
+use crate::preview::{self, FileWorld};
+use crate::rollout::ActivePlugin;
 use crate::{cases, sandbox::Sandbox};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -56,12 +57,12 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let api = if args.cluster { Some(Api::connect().await?) } else { None };
     let namespace = args.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace())).unwrap_or("default");
     let sandbox = Sandbox::new()?;
-    let (lineup, components) = args.load_plugins(&sandbox, api.as_deref()).await?;
+    let (plugins, components) = args.load_plugins(&sandbox, api.as_deref()).await?;
 
-    let crds: Vec<Value> = lineup
-        .seats()
+    let crds: Vec<Value> = plugins
+        .registrations()
         .iter()
-        .flat_map(|seat| &seat.plugin)
+        .flat_map(|registration| &registration.plugin)
         .flat_map(|plugin| plugin.manifest.crds())
         .flatten()
         .collect();
@@ -69,19 +70,19 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     live.into_iter().try_for_each(|object| world.add(object).map(drop))?;
     let parents = match &api {
         Some(api) if given.is_empty() => {
-            stored_parents(api, &lineup, Some(namespace).filter(|_| !args.all_namespaces)).await?
+            stored_parents(api, &plugins, Some(namespace).filter(|_| !args.all_namespaces)).await?
         }
-        _ => apply(given, &mut world, &lineup, namespace).await?,
+        _ => apply(given, &mut world, &plugins, namespace).await?,
     };
 
     let (world, mut reports, mut captured) = (Arc::new(world), Vec::new(), Vec::new());
     for parent in &parents {
-        for (seat, _) in lineup.controllers(&parent.reference.kind) {
-            let planner = Planner::new(world.clone(), lineup.clone());
-            let plan = planner.plan(&seat.name, parent, None).await;
-            captured.extend(args.save.iter().flat_map(|_| cases::capture(&plan, parent, &planner.redactor)));
-            if !(plan.is_finished && plan.writes.is_empty()) {
-                reports.push(Report::new(&seat.name, parent, plan, &planner.redactor));
+        for (registration, _) in plugins.controllers(&parent.reference.kind) {
+            let planner = Planner::new(world.clone(), plugins.clone());
+            let plan = planner.plan(&registration.name, parent, None).await;
+            captured.extend(args.save.iter().flat_map(|_| cases::capture(&plan, parent, planner.redactor())));
+            if plan.phase != Phase::Finished || plan.writes().next().is_some() {
+                reports.push(Report::new(&registration.name, parent, &plan, planner.redactor()));
             }
         }
     }
@@ -92,7 +93,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     if let Some(dir) = &args.save {
         let named: Vec<_> = args.plugins.iter().filter_map(|path| folder::name_of(path)).collect();
-        save::save(dir, captured, &named, &sandbox, &lineup, &components).await?;
+        save::save(dir, captured, &named, &sandbox, &plugins, &components).await?;
     }
     let differs = args.cluster && reports.iter().flat_map(|report| &report.writes).any(Planned::is_shown);
     Ok(ExitCode::from(if reports.iter().any(Report::has_errors) { 2 } else { u8::from(differs) }))
@@ -100,39 +101,39 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 impl Args {
     /// The bundled plugins, then the cluster's, then the files. A file takes the place and the settings of its name.
-    async fn load_plugins(&self, sandbox: &Sandbox, api: Option<&Api>) -> Result<(Arc<Lineup>, save::Components)> {
-        let mut seats = bundled::load(sandbox).await?;
+    async fn load_plugins(&self, sandbox: &Sandbox, api: Option<&Api>) -> Result<(Arc<PluginSet>, save::Components)> {
+        let mut registrations = bundled::load(sandbox).await?;
         let mut components: save::Components =
             bundled::names().flat_map(|name| bundled::wasm(name).map(|wasm| (name.into(), wasm.into()))).collect();
         let mut settings = BTreeMap::new();
         if let Some(api) = api {
-            let listed = Running::list(api).await;
-            for running in listed
+            let listed = ActivePlugin::list(api).await;
+            for active in listed
                 .inspect_err(|error| eprintln!("warning: planning without the cluster's Plugins: {error}"))
                 .unwrap_or_default()
             {
-                if !self.plugins.iter().any(|path| folder::name_of(path).as_ref() == Some(&running.name)) {
-                    let (seat, wasm) = running.load(api, sandbox).await?;
-                    seats.push(seat);
-                    components.insert(running.name.clone(), wasm);
+                if !self.plugins.iter().any(|path| folder::name_of(path).as_ref() == Some(&active.name)) {
+                    let (registration, wasm) = active.load(api, sandbox).await?;
+                    registrations.push(registration);
+                    components.insert(active.name.clone(), wasm);
                 }
-                settings.insert(running.name, running.spec);
+                settings.insert(active.name, active.spec);
             }
         }
         for path in &self.plugins {
             let settings = folder::name_of(path).and_then(|name| settings.remove(&name)).unwrap_or_default();
-            let (seat, wasm) = folder::load_file(sandbox, path, settings).await?;
-            components.insert(seat.name.clone(), wasm);
+            let (registration, wasm) = folder::load_file(sandbox, path, settings).await?;
+            components.insert(registration.name.clone(), wasm);
             // It is the one being asked about, so it wins a tie.
-            seats.push(Seat { since: jiff::Timestamp::MIN, ..seat });
+            registrations.push(Registration { since: jiff::Timestamp::MIN, ..registration });
         }
-        Ok((Arc::new(Lineup::new(seats)), components))
+        Ok((Arc::new(PluginSet::new(registrations)), components))
     }
 }
 
-async fn stored_parents(api: &Api, lineup: &Lineup, namespace: Option<&str>) -> Result<Vec<Arc<Object>>> {
+async fn stored_parents(api: &Api, plugins: &PluginSet, namespace: Option<&str>) -> Result<Vec<Arc<Object>>> {
     let mut parents = BTreeMap::new();
-    for (_, controlled) in lineup.all_controllers() {
+    for (_, controlled) in plugins.all_controllers() {
         let listed =
             match api.list(&Query { selector: controlled.selector(), ..Query::all(&controlled.kind, namespace) }).await
             {
@@ -148,11 +149,11 @@ async fn stored_parents(api: &Api, lineup: &Lineup, namespace: Option<&str>) -> 
 async fn apply(
     mut given: Vec<Value>,
     world: &mut FileWorld,
-    lineup: &Lineup,
+    plugins: &PluginSet,
     namespace: &str,
 ) -> Result<Vec<Arc<Object>>> {
     let is_parent =
-        |object: &Value| ObjectRef::of(object).is_ok_and(|object| !lineup.controllers(&object.kind).is_empty());
+        |object: &Value| ObjectRef::of(object).is_ok_and(|object| !plugins.controllers(&object.kind).is_empty());
     if !given.iter().any(is_parent) {
         eprintln!(
             "note: no plugin controls these kinds, so they are planned as the children of a Bundle that adopts them"

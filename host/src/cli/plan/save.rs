@@ -1,7 +1,7 @@
 //! `trimtab plan --save`.
 
 use crate::cases::{Bench, Captured};
-use crate::plugins::Lineup;
+use crate::plugins::PluginSet;
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ pub async fn save(
     mut captured: Vec<Captured>,
     named: &[String],
     sandbox: &Sandbox,
-    lineup: &Lineup,
+    plugins: &PluginSet,
     components: &Components,
 ) -> Result<()> {
     // A Bundle's sources are Secrets, so once masked they give its controller nothing to decide on.
@@ -29,7 +29,7 @@ pub async fn save(
     for Captured { plugin, subject, mut case, .. } in captured {
         let wasm = components.get(&plugin).with_context(|| format!("plugin {plugin} is not at hand"))?;
         // The expectation comes from the masked objects, so that the case passes as it is saved.
-        case.expect = Some(case.run(&Bench { sandbox, standard: &lineup.bundled(), name: &plugin, wasm }).await?);
+        case.expect = Some(case.run(&Bench { sandbox, standard: &plugins.bundled(), name: &plugin, wasm }).await?);
         let stem = format!("{plugin}.{}.{}", subject.kind.name.to_lowercase(), subject.path());
         let stem: String =
             stem.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '.' }).take(200).collect();

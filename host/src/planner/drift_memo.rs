@@ -1,32 +1,18 @@
-//! What one round leaves for the next, so that it does not work the same thing out again.
+//! Which children are known not to have drifted, so that they are not checked again while nothing changes.
 
-use super::wanted::Wanted;
 use crate::model::{Carried, Object, ObjectRef, fingerprint};
-use crate::plugins::Plugin;
-use crate::sandbox::wit;
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::Arc;
 
 #[derive(Default)]
-pub struct Recall {
-    rendering: Mutex<Option<Arc<Rendering>>>,
+pub struct DriftMemo {
     /// By child, a hash of the decision to create it.
     creations: Mutex<HashMap<ObjectRef, u64>>,
     /// Hashes of a decision and a version of its child, where applying the one would not change the other.
     in_order: Carried,
 }
 
-/// A controller's answer about a parent.
-pub struct Rendering {
-    pub controller: Arc<Plugin>,
-    pub parent: Arc<Object>,
-    /// Without its children.
-    pub answer: wit::Plan,
-    pub wanted: Vec<Wanted>,
-}
-
-impl Recall {
+impl DriftMemo {
     /// Starts from what [`Self::take_in_order`] gave at the end of the last reconcile.
     pub fn new(earlier_in_order: Box<[u64]>) -> Self {
         Self { in_order: Carried::new(earlier_in_order), ..Self::default() }
@@ -34,18 +20,6 @@ impl Recall {
 
     pub fn take_in_order(&self) -> Box<[u64]> {
         self.in_order.take()
-    }
-
-    /// For an answer that follows from the parent alone.
-    pub(super) fn keep(&self, rendering: &Arc<Rendering>) {
-        *self.rendering.lock() = Some(rendering.clone());
-    }
-
-    /// The kept answer, if nothing but the host's inventory has changed since.
-    pub(super) fn rendering(&self, controller: &Arc<Plugin>, parent: &Object) -> Option<Arc<Rendering>> {
-        let mut kept = self.rendering.lock();
-        kept.take_if(|kept| !Arc::ptr_eq(&kept.controller, controller) || !kept.parent.is_same_but_inventory(parent));
-        kept.clone()
     }
 
     pub(super) fn will_create(&self, child: &ObjectRef, decision: u64) {
@@ -77,6 +51,7 @@ fn pair(child: &Object, decision: u64) -> Option<u64> {
 mod tests {
     use super::*;
     use serde_json::json;
+    use std::sync::Arc;
 
     fn child(uid: &str, version: &str) -> Arc<Object> {
         let metadata = json!({"name": "c", "uid": uid, "resourceVersion": version});
@@ -85,11 +60,11 @@ mod tests {
 
     #[test]
     fn a_child_stays_in_order_only_at_the_same_version_under_the_same_decision() {
-        let first = Recall::default();
+        let first = DriftMemo::default();
         first.will_create(&child("a", "5").reference, 1);
         first.created(&child("a", "5"));
         first.found_in_order(&child("from-a-file", ""), 1);
-        let next = Recall::new(first.take_in_order());
+        let next = DriftMemo::new(first.take_in_order());
         assert!(next.is_in_order(&child("a", "5"), 1));
         for (uid, version, decision) in [("a", "5", 2), ("a", "6", 1), ("b", "5", 1), ("from-a-file", "", 1)] {
             assert!(!next.is_in_order(&child(uid, version), decision), "{uid} {version} {decision}");
@@ -98,9 +73,9 @@ mod tests {
 
     #[test]
     fn what_a_reconcile_does_not_ask_about_is_forgotten() {
-        let first = Recall::default();
+        let first = DriftMemo::default();
         ["a", "b"].into_iter().for_each(|uid| first.found_in_order(&child(uid, "5"), 1));
-        let next = Recall::new(first.take_in_order());
+        let next = DriftMemo::new(first.take_in_order());
         next.is_in_order(&child("a", "5"), 1);
         assert_eq!(next.take_in_order().len(), 1);
     }

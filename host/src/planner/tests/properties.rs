@@ -1,14 +1,11 @@
 //! No decision gets past a guarantee: plugins that answer at random, in clusters that are made at random.
 
-use super::ownership::Owner;
-use super::{Action, Op, Plan, Planner, Write, status};
-use crate::cases::native_plugin;
+use super::fixture::{CONTROLLER, Memory, planner};
 use crate::model::inventory::{Entry, Inventory};
-use crate::model::{Object, ObjectRef, names};
-use crate::plugins::{Lineup, Manifest, Origin, Seat};
-use crate::preview::{FileWorld, Report};
-use crate::sandbox::wit::exports::trimtab::plugin::policy;
-use crate::sandbox::{Answer, Call, Fault, Guest, wit};
+use crate::model::{Action, Object, ObjectRef, Op, Propagation, Write, names};
+use crate::planner::{ChildPlan, Freshness, Plan, Planner, ownership::Owner, predicted, report::Report, status};
+use crate::sandbox::contract::*;
+use crate::sandbox::{Answer, Call, Fault, Guest};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -49,8 +46,8 @@ impl Erratic {
         options.choose(&mut *self.random.lock()).unwrap().clone()
     }
 
-    fn leak(&self) -> wit::Reason {
-        wit::Reason { code: "Said".into(), message: format!("the password is {PASSWORD}") }
+    fn leak(&self) -> RawReason {
+        RawReason { code: "Said".into(), message: format!("the password is {PASSWORD}") }
     }
 
     fn or_break<T>(&self, counts: bool, answer: T) -> Answer<T> {
@@ -58,16 +55,11 @@ impl Erratic {
             return Ok(Ok(answer));
         }
         self.record.lock().has_broken |= counts;
-        if self.chance(0.5) {
-            Err(Fault::Trap(self.leak().message))
-        } else {
-            Ok(Err(wit::Failure::Transient(self.leak())))
-        }
+        if self.chance(0.5) { Err(Fault::Trap(self.leak().message)) } else { Ok(Err(Failure::Transient(self.leak()))) }
     }
 
-    fn any_reference(&self) -> wit::ObjectRef {
-        let ObjectRef { kind, namespace, name } = ObjectRef::of(&self.pick(&universe())).unwrap();
-        wit::ObjectRef { api_version: kind.api_version, kind: kind.name, namespace, name }
+    fn any_reference(&self) -> ObjectRef {
+        ObjectRef::of(&self.pick(&universe())).unwrap()
     }
 
     fn patch(&self) -> String {
@@ -82,28 +74,24 @@ impl Guest for Erratic {
         Ok("{}".into())
     }
 
-    async fn decide(&self, call: Call, desired: Option<&str>, _: Option<&str>) -> Answer<wit::Outcome> {
+    async fn decide(&self, call: Call, desired: Option<&str>, _: Option<&str>) -> Answer<PolicyAnswer> {
         let target = self.any_reference();
         if self.chance(0.7) {
             call.imports.get(target.clone()).await.ok();
         }
         let object =
             desired.filter(|_| self.chance(0.9)).map_or_else(|| self.pick(&universe()).to_string(), String::from);
-        let step = self.pick(&[
-            wit::Step::Delete(target.clone()),
-            wit::Step::Patch(policy::Patch { target, merge: self.patch() }),
-        ]);
-        let (apply, delete) =
-            (wit::Decision::Apply(object.clone()), wit::Decision::Delete(wit::Propagation::Background));
-        let recreate = wit::Decision::Recreate(policy::Replacement { object, propagation: wit::Propagation::Orphan });
+        let step = self.pick(&[Step::Delete(target.clone()), Step::Patch(target, self.patch())]);
+        let (apply, delete) = (Decision::Apply(object.clone()), Decision::Delete(Propagation::Background));
+        let recreate = Decision::Recreate(object, Propagation::Orphan);
         let unusual = [
             apply.clone(),
             delete.clone(),
             recreate,
-            wit::Decision::Keep,
-            wit::Decision::Release,
-            wit::Decision::Prepare(vec![step]),
-            wit::Decision::Refuse(self.leak()),
+            Decision::Keep,
+            Decision::Release,
+            Decision::Prepare(vec![step]),
+            Decision::Refuse(self.leak()),
         ];
         let decision = if self.chance(0.4) {
             self.pick(&unusual)
@@ -115,18 +103,11 @@ impl Guest for Erratic {
         let memo = self.chance(0.03).then(|| PASSWORD.into());
         self.or_break(
             desired.is_some(),
-            wit::Outcome {
-                decision,
-                reason: Some(self.leak()),
-                health: wit::Health::Ready,
-                memo,
-                recheck_after_ms: None,
-                extra: None,
-            },
+            PolicyAnswer { decision, reason: Some(self.leak()), health: Health::Ready, memo, recheck_after: None },
         )
     }
 
-    async fn reconcile(&self, _: Call, _: &str) -> Answer<wit::Plan> {
+    async fn reconcile(&self, _: Call, _: &str) -> Answer<ControllerAnswer> {
         let mut children = Vec::new();
         for mut child in universe().into_iter().filter(|_| self.chance(0.15)) {
             for (key, value) in
@@ -141,7 +122,7 @@ impl Guest for Erratic {
             self.record.lock().has_broken = true;
             children.push(self.pick(&["{", "[]", "{}"]).into());
         }
-        let plan = wit::Plan {
+        let plan = ControllerAnswer {
             children,
             own_fields: self.chance(0.1).then(|| self.patch()),
             status: Some(json!({"note": PASSWORD}).to_string()),
@@ -150,14 +131,13 @@ impl Guest for Erratic {
             deletion_deadline_ms: None,
             waiting: None,
             memo: None,
-            recheck_after_ms: None,
-            extra: None,
+            recheck_after: None,
         };
         self.or_break(true, plan)
     }
 
-    async fn finalize(&self, _: Call, _: &str) -> Answer<wit::Teardown> {
-        self.or_break(true, wit::Teardown::Done)
+    async fn finalize(&self, _: Call, _: &str) -> Answer<Teardown> {
+        self.or_break(true, Teardown::Done)
     }
 }
 
@@ -167,24 +147,24 @@ struct Trial {
     may_step: bool,
     plan: Plan,
     record: Record,
-    planner: Arc<Planner>,
+    planner: Planner,
 }
 
 async fn trial(seed: u64) -> Trial {
     let erratic = Erratic { random: Mutex::new(StdRng::seed_from_u64(seed)), record: Arc::default() };
     let finalizers: Vec<_> =
-        ["other.example/keep", "trimtab.dev/erratic"].into_iter().filter(|_| erratic.chance(0.5)).collect();
+        ["other.example/keep", "trimtab.dev/test"].into_iter().filter(|_| erratic.chance(0.5)).collect();
     let deleted = (!finalizers.is_empty() && erratic.chance(0.3)).then_some("2026-01-01T00:00:00Z");
     let mut parent = json!({
         "apiVersion": names::API_VERSION, "kind": erratic.pick(&["Bundle", "Other"]),
         "metadata": {"namespace": "home", "name": "p", "uid": "ours", "finalizers": finalizers, "deletionTimestamp": deleted},
         "spec": {"resources": [{"kind": "Secret", "stringData": {"password": PASSWORD}}]},
     });
-    let owner = Owner::new("erratic", &Object::from_value(&parent).unwrap());
+    let owner = Owner::new(CONTROLLER, &Object::from_value(&parent).unwrap());
     let rival = Owner { uid: "theirs".into(), parent: owner.parent.kind.named(Some("home"), "rival"), ..owner.clone() };
 
-    let mut world = FileWorld::new("home", []);
-    world.add(json!({"apiVersion": names::API_VERSION, "kind": parent["kind"], "metadata": {"name": "rival", "uid": "theirs"}})).unwrap();
+    let mut world = Memory::default();
+    world.add(&json!({"apiVersion": names::API_VERSION, "kind": parent["kind"], "metadata": {"namespace": "home", "name": "rival", "uid": "theirs"}}));
     // The inventory is the parent's user's to edit, so it names objects whoever owns them.
     let mut inventory = Inventory { finalize: erratic.chance(0.3), ..Inventory::default() };
     for mut object in universe() {
@@ -202,12 +182,12 @@ async fn trial(seed: u64) -> Trial {
             object["metadata"]["annotations"][names::ON_REMOVE] = "keep".into();
         }
         if erratic.chance(0.7) {
-            world.add(object).unwrap();
+            world.add(&object);
         }
     }
     parent["metadata"]["annotations"] =
-        inventory.to_annotation().map(|text| json!({names::inventory("erratic"): text})).into();
-    let parent = world.add(parent).unwrap();
+        inventory.to_annotation().map(|text| json!({names::inventory(CONTROLLER): text})).into();
+    let parent = world.add(&parent);
 
     let may_step = erratic.chance(0.5);
     let verbs = if may_step { json!(["read", "manage", "patch", "delete"]) } else { json!(["read", "manage"]) };
@@ -216,12 +196,8 @@ async fn trial(seed: u64) -> Trial {
         "access": [{"apiGroups": ["*"], "kinds": ["*"], "verbs": verbs, "scope": "Cluster"}, {"apiGroups": [""], "kinds": ["Secret"], "verbs": ["hold"]}],
     });
     let record = erratic.record.clone();
-    let plugin = native_plugin("erratic", Manifest::parse(&manifest.to_string()).unwrap(), erratic);
-    let planner = Planner::new(
-        Arc::new(world),
-        Arc::new(Lineup::new([Seat::taken(plugin, Origin::Loaded, jiff::Timestamp::MIN)])),
-    );
-    let plan = planner.plan("erratic", &parent, None).await;
+    let planner = planner(world, &manifest, erratic);
+    let plan = planner.plan(CONTROLLER, &parent, None).await;
     let record = std::mem::take(&mut *record.lock());
     Trial { parent, owner, may_step, plan, record, planner }
 }
@@ -229,20 +205,21 @@ async fn trial(seed: u64) -> Trial {
 impl Trial {
     /// Whether a write comes from a `prepare` decision, which may act on objects that are not the parent's.
     fn may_be_step(&self, write: &Write) -> bool {
-        let has_steps = self.plan.verdicts.iter().any(|verdict| verdict.decision == Some("prepare"));
+        let has_steps =
+            self.plan.children().flat_map(|child| &child.policy).any(|note| note.decision == Some("prepare"));
         self.may_step && has_steps && matches!(write.action, Action::Patch | Action::Delete)
     }
 
     fn check_parent(&self, write: &Write) -> Result<(), &'static str> {
-        let after = Object::from_value(&write.predicted()).unwrap();
+        let after = Object::from_value(&predicted(write)).unwrap();
         let other = "other.example/keep";
         require(after.has_finalizer(other) == self.parent.has_finalizer(other), "only its own finalizer changes")?;
         require(
             self.may_step || after.field::<Value>("spec") == self.parent.field::<Value>("spec"),
             "a spec needs a grant",
         )?;
-        let [had, has] = [&self.parent, &after].map(|parent| parent.has_finalizer("trimtab.dev/erratic"));
-        require(!had || has || self.plan.needs_confirmation, "removing a finalizer is confirmed")?;
+        let [had, has] = [&self.parent, &after].map(|parent| parent.has_finalizer("trimtab.dev/test"));
+        require(!had || has || self.plan.freshness() == Freshness::Everything, "removing a finalizer is confirmed")?;
         require(had || !self.parent.is_terminating(), "nothing is added to a parent that is going")
     }
 
@@ -253,7 +230,7 @@ impl Trial {
         if write.action == Action::Hold || self.may_be_step(write) {
             let owner = |object: &Value| object["metadata"]["annotations"][names::OWNER].clone();
             return require(
-                write.predicted().is_null() || owner(&write.predicted()) == owner(&write.before_value()),
+                predicted(write).is_null() || owner(&predicted(write)) == owner(&write.before_value()),
                 "marks stay",
             );
         }
@@ -282,13 +259,13 @@ impl Trial {
                 require(wanted.is_some() && !says(names::RECREATE, "refuse"), "a refused recreate stays refused")
             }
             _ => {
-                let first = self.plan.writes.first().filter(|first| first.action == Action::Record);
+                let first = self.plan.prerequisites.first().filter(|first| first.action == Action::Record);
                 let recorded =
-                    first.map_or_else(|| self.parent.clone(), |first| Object::from_value(&first.predicted()).unwrap());
-                let inventory = Inventory::of(&recorded, "erratic").unwrap().unwrap_or_default();
+                    first.map_or_else(|| self.parent.clone(), |first| Object::from_value(&predicted(first)).unwrap());
+                let inventory = Inventory::of(&recorded, CONTROLLER).unwrap().unwrap_or_default();
                 require(wanted.is_some() && inventory.children.contains_key(target), "the inventory is stored first")?;
                 require(
-                    target.namespace() == Some("home") || recorded.has_finalizer("trimtab.dev/erratic"),
+                    target.namespace() == Some("home") || recorded.has_finalizer("trimtab.dev/test"),
                     "so is the finalizer",
                 )
             }
@@ -305,7 +282,7 @@ async fn no_decision_gets_past_a_guarantee() {
     let mut actions = HashSet::new();
     for seed in 0..2_000 {
         let trial = trial(seed).await;
-        for write in trial.plan.writes.iter().chain(&trial.plan.later) {
+        for write in trial.plan.writes().chain(trial.plan.all_children().flat_map(ChildPlan::later_writes)) {
             let checked = if write.target == trial.parent.reference {
                 trial.check_parent(write)
             } else {
@@ -315,9 +292,9 @@ async fn no_decision_gets_past_a_guarantee() {
             actions.insert(write.action);
         }
         let status =
-            status::write(&trial.plan, "erratic", &trial.parent, jiff::Timestamp::UNIX_EPOCH).map(|write| write.op);
-        let report = Report::new("erratic", &trial.parent, trial.plan, &trial.planner.redactor);
-        let shown = format!("{status:?} {report} {}", json!(report));
+            status::write(&trial.plan, CONTROLLER, &trial.parent, jiff::Timestamp::UNIX_EPOCH).map(|write| write.op);
+        let report = Report::new(CONTROLLER, &trial.parent, &trial.plan, trial.planner.redactor());
+        let shown = format!("{status:?} {}", json!(report));
         assert!(!shown.contains(PASSWORD), "seed {seed}: {shown}");
     }
     use Action::*;

@@ -3,19 +3,19 @@
 use super::{fetch::fetch, status::Status};
 use crate::cluster::Api;
 use crate::model::{Query, ReadError};
-use crate::plugins::{Origin, Plugin, Seat, Spec};
+use crate::plugins::{Origin, Plugin, Registration, Spec};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result};
 
 /// A Plugin's active version.
-pub struct Running {
+pub struct ActivePlugin {
     pub name: String,
     pub spec: Spec,
     digest: String,
     since: jiff::Timestamp,
 }
 
-impl Running {
+impl ActivePlugin {
     pub async fn list(api: &Api) -> Result<Vec<Self>, ReadError> {
         let plugins = match api.list(&Query::all(&super::kind(), None)).await {
             Err(ReadError::NotInstalled) => Vec::new(),
@@ -29,7 +29,7 @@ impl Running {
     }
 
     /// With its component.
-    pub async fn load(&self, api: &Api, sandbox: &Sandbox) -> Result<(Seat, Vec<u8>)> {
+    pub async fn load(&self, api: &Api, sandbox: &Sandbox) -> Result<(Registration, Vec<u8>)> {
         let source = self.spec.source.clone().unwrap_or_default();
         let load = async {
             let wasm = fetch(api, &source, Some(&self.digest)).await?;
@@ -39,6 +39,6 @@ impl Running {
             .await
             .with_context(|| format!("Plugin {0}; to use a file for it, pass --plugin {0}.wasm", self.name))?;
         let origin = if source.bundled.as_ref() == Some(&self.name) { Origin::Configured } else { Origin::Loaded };
-        Ok((Seat::taken(plugin, origin, self.since), wasm))
+        Ok((Registration::new(plugin, origin, self.since), wasm))
     }
 }

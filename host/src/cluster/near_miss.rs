@@ -1,0 +1,86 @@
+//! Which served kind was probably meant by one that is not served.
+
+use super::Api;
+use crate::model::Kind;
+use std::time::{Duration, Instant};
+use strsim::damerau_levenshtein as distance;
+
+const KEPT_FOR: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Every served kind, as of some moment.
+#[derive(Default)]
+pub(super) struct Catalogue {
+    kinds: Vec<Served>,
+    fetched: Option<Instant>,
+}
+
+struct Served {
+    kind: Kind,
+    /// Its plural and short names.
+    aliases: Vec<String>,
+}
+
+impl Api {
+    /// Only a hint, so a failure leaves what is known already.
+    pub async fn near_miss(&self, asked: &Kind) -> Option<Kind> {
+        let mut catalogue = self.catalogue.lock().await;
+        if catalogue.fetched.is_none_or(|fetched| fetched.elapsed() > KEPT_FOR) {
+            if let Ok(Ok(kinds)) = tokio::time::timeout(PATIENCE, self.served_kinds()).await {
+                catalogue.kinds = kinds;
+            }
+            catalogue.fetched = Some(Instant::now());
+        }
+        nearest(asked, &catalogue.kinds)
+    }
+
+    /// In two requests, however many groups there are. Versions come in the order of preference.
+    async fn served_kinds(&self) -> kube::Result<Vec<Served>> {
+        let core = self.client.list_core_api_versions_aggregated().await?;
+        let mut kinds = Vec::new();
+        for group in core.items.into_iter().chain(self.client.list_api_groups_aggregated().await?.items) {
+            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            for version in group.versions {
+                let api_version = format!("{name}/{}", version.version.unwrap_or_default());
+                kinds.extend(version.resources.into_iter().filter_map(|resource| {
+                    let kind = Kind::new(api_version.trim_start_matches('/'), &resource.response_kind?.kind?);
+                    Some(Served { kind, aliases: resource.resource.into_iter().chain(resource.short_names).collect() })
+                }));
+            }
+        }
+        Ok(kinds)
+    }
+}
+
+fn nearest(asked: &Kind, served: &[Served]) -> Option<Kind> {
+    let name = asked.name.to_lowercase();
+    let score = |Served { kind, aliases }: &Served| {
+        let in_name = if aliases.contains(&name) { 0 } else { distance(&name, &kind.name.to_lowercase()) };
+        let in_group = distance(asked.group(), kind.group());
+        // Knative's Service is no misspelling of the core one, but a CRD that may yet be installed.
+        let is_near = in_name <= 1 + kind.name.len() / 8 && (in_group <= 2 || !asked.may_be_custom());
+        (is_near && !kind.is(asked.group(), &asked.name)).then_some((in_name, in_group))
+    };
+    let near = served.iter().filter_map(|served| Some((score(served)?, &served.kind)));
+    near.min_by_key(|(score, _)| *score).map(|(_, kind)| kind.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_in_the_kind_or_the_group_is_near_and_another_projects_kind_is_not() {
+        let served = [("apps/v1", "Deployment", "deploy"), ("v1", "Service", "svc"), ("a.dev/v1", "Widget", "widgets")]
+            .map(|(version, kind, alias)| Served { kind: Kind::new(version, kind), aliases: vec![alias.into()] });
+        let meant = |version, kind| nearest(&Kind::new(version, kind), &served).map(|kind| kind.name);
+        for (version, kind) in
+            [("apps/v1", "Deploymnet"), ("apps/v1", "deployment"), ("apps/v1", "deploy"), ("v1", "Deployment")]
+        {
+            assert_eq!(meant(version, kind).as_deref(), Some("Deployment"), "{version} {kind}");
+        }
+        assert_eq!(meant("a.dve/v1", "Widget").as_deref(), Some("Widget"));
+        assert_eq!(meant("serving.knative.dev/v1", "Service"), None);
+        assert_eq!(meant("a.dev/v1", "Gadget"), None);
+    }
+}

@@ -1,0 +1,193 @@
+//! One round for one parent: its stages, in order.
+
+use super::calls::{Calls, bounded};
+use super::context::Subject;
+use super::plan::Readiness;
+use super::{Cause, Channel, DriftMemo, Finding, Phase, Plan, World, authority::Authority, ownership::Owner};
+use super::{holds, parent::Parent, policy, pruning, record, status, teardown, unlisted, wanted, waves};
+use crate::model::{Object, inventory::Inventory, limits, names, secrets::Redactor};
+use crate::plugins::{Controlled, PluginSet, Registration};
+use crate::sandbox::contract::ControllerAnswer;
+use kube::core::SelectorExt;
+use std::sync::Arc;
+
+/// Plans the rounds of one reconcile.
+pub struct Planner {
+    calls: Arc<Calls>,
+    pub drift_memo: Arc<DriftMemo>,
+}
+
+/// A controller that has business with a parent.
+struct Assignment<'a> {
+    registration: &'a Registration,
+    controlled: &'a Controlled,
+    channel: Channel,
+}
+
+impl Planner {
+    pub fn new(world: Arc<dyn World>, plugins: Arc<PluginSet>) -> Self {
+        Self::remembering(world, plugins, DriftMemo::default())
+    }
+
+    pub fn remembering(world: Arc<dyn World>, plugins: Arc<PluginSet>, drift_memo: DriftMemo) -> Self {
+        Self { calls: Calls::new(world, plugins), drift_memo: Arc::new(drift_memo) }
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.calls.redactor
+    }
+
+    /// `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.
+    pub async fn plan(&self, controller: &str, object: &Arc<Object>, earlier: Option<&Object>) -> Plan {
+        self.if_assigned(controller, object, async |assignment| {
+            let parent = match self.parent(assignment, object, earlier).await {
+                Ok(parent) => parent,
+                Err(finding) => return Plan::stopped(finding),
+            };
+            if object.is_terminating() {
+                teardown::plan(&parent, assignment.channel).await.unwrap_or_else(Plan::stopped)
+            } else if object.annotation(names::PAUSED) == Some("true") {
+                Plan::stopped(Finding::waiting("Paused", format!("the annotation {} is set", names::PAUSED)))
+            } else {
+                reconcile(&parent).await
+            }
+        })
+        .await
+    }
+
+    /// A plan that only reports why there can be no other.
+    pub async fn stopped(&self, controller: &str, object: &Object, finding: Finding) -> Plan {
+        self.if_assigned(controller, object, async |_| Plan::stopped(finding)).await
+    }
+
+    /// Why an object is not healthy, as its policy judges it.
+    pub async fn judge(&self, parent: &Arc<Object>, live: &Arc<Object>) -> Option<Finding> {
+        let (target, now) = (live.reference.clone(), self.calls.world.now());
+        let subject = Subject { target, live: Some(live.clone()), memo: None, parent: Some(parent.clone()), now };
+        match policy::health(&self.calls, subject).await.map(|health| policy::readiness(&self.calls, &health)) {
+            Ok(Readiness::Ready) => None,
+            Ok(Readiness::Unready(finding)) | Err(finding) => Some(finding),
+        }
+    }
+
+    async fn if_assigned(&self, name: &str, object: &Object, plan: impl AsyncFnOnce(&Assignment) -> Plan) -> Plan {
+        match self.assignment(name, object).await {
+            Ok(Some(assignment)) => Plan { channel: assignment.channel, ..plan(&assignment).await },
+            Ok(None) => Plan { phase: Phase::Finished, ..Plan::default() },
+            Err(finding) => Plan::stopped(finding),
+        }
+    }
+
+    async fn assignment(&self, name: &str, object: &Object) -> Result<Option<Assignment<'_>>, Finding> {
+        let (kind, labels) = (&object.reference.kind, &object.meta.labels);
+        let mut is_status_taken = kind.is_built_in() || !self.calls.world.kind_info(kind).await?.has_status;
+        for (registration, controlled) in self.calls.plugins.controllers(kind) {
+            let is_in_scope = controlled.selector().matches(labels)
+                && self.calls.is_in_scope(&registration.scope, &object.reference, labels).await?;
+            let owns_status = is_in_scope && controlled.status && !is_status_taken;
+            is_status_taken |= owns_status;
+            // An object that has left the scope is left alone, but its deletion must still finish.
+            let must_finish = || object.is_terminating() && object.has_finalizer(&names::finalizer(name));
+            if registration.name == name && (is_in_scope || must_finish()) {
+                let channel = if owns_status { Channel::Status } else { Channel::Events };
+                return Ok(Some(Assignment { registration, controlled, channel }));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn parent(
+        &self,
+        Assignment { registration, controlled, .. }: &Assignment<'_>,
+        object: &Arc<Object>,
+        earlier: Option<&Object>,
+    ) -> Result<Arc<Parent>, Finding> {
+        self.redactor().learn(object.json());
+        let controller = self.calls.version_for(registration, &object.reference, &object.meta.labels).await?;
+        // A canary may say otherwise than the active version.
+        let kind = &object.reference.kind;
+        let in_version = controller.manifest.controllers.iter().find(|it| it.kind.is(kind.group(), &kind.name));
+        let authority = Authority::of(object, in_version.unwrap_or(controlled).account.as_deref())?;
+        let owner = Owner::new(&registration.name, object);
+        let mut inventory = stored_inventory(&registration.name, object, earlier)?;
+        let unlisted = unlisted::fill_in(&mut inventory, &owner, &*self.calls.world).await?;
+        Ok(Arc::new(Parent {
+            object: object.clone(),
+            controller,
+            inventory,
+            unlisted,
+            owner,
+            authority,
+            needs_tracking: !controlled.label_selector.is_empty(),
+            now: self.calls.world.now(),
+            calls: self.calls.clone(),
+            drift_memo: self.drift_memo.clone(),
+        }))
+    }
+}
+
+fn stored_inventory(controller: &str, parent: &Object, earlier: Option<&Object>) -> Result<Inventory, Finding> {
+    let stored = Inventory::of(parent, controller).map_err(|error| Finding::invalid("InvalidInventory", error))?;
+    let remembered =
+        || Inventory::of(earlier.filter(|earlier| earlier.meta.uid == parent.meta.uid)?, controller).ok()?;
+    // A finalizer whose inventory is lost may be there for the plugin's cleanup.
+    let lost = || Inventory { finalize: parent.has_finalizer(&names::finalizer(controller)), ..Inventory::default() };
+    Ok(stored.or_else(remembered).unwrap_or_else(lost))
+}
+
+async fn reconcile(parent: &Arc<Parent>) -> Plan {
+    let Parent { calls, controller, object, .. } = &**parent;
+    let context = parent.context();
+    let answer = calls.call(&context, "controller", |call| controller.guest.reconcile(call, object.json())).await;
+    let plan = match calls.result(&context, answer) {
+        Err(finding) => Plan::stopped(too_deep(object).unwrap_or(finding)),
+        Ok(answer) => {
+            let recheck_after = answer.recheck_after.map(bounded);
+            Plan { recheck_after, ..carry_through(parent, answer).await.unwrap_or_else(Plan::stopped) }
+        }
+    };
+    Plan { seen: context.snapshot(None), ..plan }
+}
+
+/// An error means that the answer as a whole cannot be trusted, and nothing at all is written.
+async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan, Finding> {
+    let wanted = wanted::read(parent, answer.children).await?;
+    parent.calls.check_memo(&parent.controller, answer.memo.as_deref())?;
+    let status = status::controllers_fields(parent, answer.status.as_deref())?;
+    let own_fields = record::own_fields(parent, answer.own_fields.as_deref())?;
+    let holds = holds::plan(parent, answer.holds).await?;
+    let converged = waves::converge(parent, &wanted).await;
+    let pruned = pruning::plan(parent, &wanted, &converged.plans).await;
+
+    let next = Inventory {
+        children: converged.entries.into_iter().chain(pruned.removal.entries).collect(),
+        holds: holds.held,
+        memo: answer.memo,
+        finalize: answer.needs_finalizer,
+        deadline_ms: answer.deletion_deadline_ms,
+        ..Inventory::default()
+    };
+    // Without a finalizer, the garbage collector would delete a child that another parent is waiting for.
+    let is_awaited = |child| parent.world().adopter(child, &parent.owner).is_some();
+    let needs_finalizer = next.needs_finalizer() || next.children.keys().any(is_awaited);
+    let next = unlisted::fit(parent, next, &pruned.findable)?;
+    let waiting = answer.waiting.map(|reason| parent.calls.finding(Cause::Waiting, &reason));
+    let plan = Plan {
+        wanted: converged.plans,
+        leaving: pruned.removal.plans,
+        pruning: pruned.obstacle,
+        general: waiting.into_iter().chain(holds.findings).collect(),
+        status: Some(status),
+        notices: converged.requests.into_iter().chain(pruned.removal.offers).collect(),
+        freshness: record::freshness(parent, &next, needs_finalizer),
+        ..Plan::default()
+    };
+    let record = record::write(parent, &next, needs_finalizer, own_fields);
+    Ok(plan.after(parent.world(), record.into_iter().chain(holds.writes)))
+}
+
+/// A plugin cannot parse such a parent, and is not to blame for that.
+fn too_deep(parent: &Object) -> Option<Finding> {
+    let message = format!("it nests deeper than the limit of {} levels", limits::JSON_DEPTH);
+    parent.value().is_null().then(|| Finding::invalid("TooDeep", message))
+}

@@ -1,0 +1,53 @@
+//! Brings the wanted children in line, a wave at a time.
+
+use super::plan::{Outcome, Readiness};
+use super::{ChildPlan, Finding, Notice, Role, child, parent::Parent, wanted::Wanted};
+use crate::model::{Action, ObjectRef, Op, Write, inventory::Entry};
+
+#[derive(Default)]
+pub struct Converged {
+    /// One for each wanted child, in the same order.
+    pub plans: Vec<ChildPlan>,
+    /// For the next inventory.
+    pub entries: Vec<(ObjectRef, Entry)>,
+    pub requests: Vec<Notice>,
+}
+
+pub async fn converge(parent: &Parent, wanted: &[Wanted]) -> Converged {
+    let (mut converged, mut unready_wave) = (Converged::default(), None);
+    for child in wanted {
+        let stored = parent.inventory.children.get(&child.target);
+        let (mut plan, mut entry, request) = child::converge(parent, child).await;
+        if let Some(wave) = unready_wave.filter(|wave| *wave < child.wave)
+            && plan.writes().iter().any(is_part_of_rollout)
+        {
+            plan.defer(Finding::waiting("WaitingForWave", format!("it waits for wave {wave}")));
+            entry.memo = stored.and_then(|stored| stored.memo.clone());
+        }
+        if plan.role == Role::Child && !opens_next_wave(&plan.outcome) {
+            unready_wave.get_or_insert(child.wave);
+        }
+        if child.is_located && (child.json.is_ok() || stored.is_some()) {
+            converged.entries.push((child.target.clone(), entry));
+        }
+        converged.requests.extend(request.map(Notice::Request));
+        converged.plans.push(plan);
+    }
+    converged
+}
+
+fn opens_next_wave(outcome: &Outcome) -> bool {
+    match outcome {
+        Outcome::Applied(Readiness::Ready) => true,
+        Outcome::Applied(Readiness::Unready(_))
+        | Outcome::Writing(_)
+        | Outcome::Deferred(..)
+        | Outcome::Blocked(_)
+        | Outcome::Failed(_) => false,
+    }
+}
+
+/// Putting back what was already applied cannot run ahead of a rollout, and nor can marking an object.
+fn is_part_of_rollout(write: &Write) -> bool {
+    !matches!((write.action, &write.op), (Action::Repair, _) | (Action::Adopt, Op::Patch(_)))
+}

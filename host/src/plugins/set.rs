@@ -1,0 +1,190 @@
+//! The plugins at one moment, and the order in which they get an object.
+
+use super::{Candidate, Controlled, Plugin, Probation, Scope, Served};
+use crate::model::Kind;
+use std::{cmp::Reverse, sync::Arc};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Bundled,
+    /// A bundled plugin under its own name, with the operator's settings.
+    Configured,
+    Loaded,
+}
+
+/// A name with its claims. The claims stand even while the plugin cannot run, so that its kinds wait for it.
+#[derive(Clone)]
+pub struct Registration {
+    pub name: String,
+    pub origin: Origin,
+    /// The older of two equal claims wins.
+    pub since: jiff::Timestamp,
+    pub policies: Vec<Served>,
+    pub controllers: Vec<Controlled>,
+    pub scope: Scope,
+    /// The error says why it is unavailable.
+    pub plugin: Result<Arc<Plugin>, String>,
+    /// A plugin from the folder gets what it asks for, so its CRDs are created where they are missing.
+    pub installs_crds: bool,
+    pub candidate: Option<Arc<Candidate>>,
+    pub probation: Option<Arc<Probation>>,
+}
+
+impl Registration {
+    pub fn new(plugin: impl Into<Arc<Plugin>>, origin: Origin, since: jiff::Timestamp) -> Self {
+        let plugin = plugin.into();
+        Self {
+            name: plugin.name.clone(),
+            origin,
+            since,
+            policies: plugin.manifest.policies.clone(),
+            controllers: plugin.manifest.controllers.clone(),
+            scope: plugin.scope.clone(),
+            plugin: Ok(plugin),
+            installs_crds: false,
+            candidate: None,
+            probation: None,
+        }
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        let identity = |registration: &Self| {
+            let trials =
+                (registration.candidate.as_ref().map(Arc::as_ptr), registration.probation.as_ref().map(Arc::as_ptr));
+            (registration.plugin.clone().map(|plugin| Arc::as_ptr(&plugin)), trials, registration.since)
+        };
+        identity(self) == identity(other)
+            && (&self.policies, &self.controllers, &self.scope) == (&other.policies, &other.controllers, &other.scope)
+    }
+
+    fn rank(&self) -> (bool, Origin) {
+        (!self.scope.is_everything(), self.origin)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct PluginSet {
+    /// Strongest claim first.
+    registrations: Vec<Registration>,
+}
+
+impl PluginSet {
+    /// Of registrations with one name, the last counts. A bundled policy stays for whatever its replacement leaves unclaimed.
+    pub fn new(registrations: impl IntoIterator<Item = Registration>) -> Self {
+        let mut kept: Vec<Registration> = Vec::new();
+        for registration in registrations {
+            kept.retain(|earlier| earlier.name != registration.name || earlier.origin == Origin::Bundled);
+            kept.iter_mut()
+                .filter(|earlier| earlier.name == registration.name)
+                .for_each(|earlier| earlier.controllers.clear());
+            kept.push(registration);
+        }
+        kept.sort_by(|a, b| (Reverse(a.rank()), a.since, &a.name).cmp(&(Reverse(b.rank()), b.since, &b.name)));
+        Self { registrations: kept }
+    }
+
+    /// The plugin set if another version took the registration of its name.
+    pub fn with(&self, version: &Arc<Plugin>) -> Self {
+        let is_replaced =
+            |registration: &Registration| registration.name == version.name && registration.origin != Origin::Bundled;
+        let registration = |registration: &Registration| {
+            if is_replaced(registration) {
+                Registration::new(version.clone(), registration.origin, registration.since)
+            } else {
+                registration.clone()
+            }
+        };
+        Self { registrations: self.registrations.iter().map(registration).collect() }
+    }
+
+    pub fn bundled(&self) -> Vec<Registration> {
+        self.registrations.iter().filter(|registration| registration.origin == Origin::Bundled).cloned().collect()
+    }
+
+    pub fn registrations(&self) -> &[Registration] {
+        &self.registrations
+    }
+
+    /// The policies that claim a kind, strongest first. The first whose scope matches a child serves it.
+    pub fn policies(&self, kind: &Kind) -> impl Iterator<Item = &Registration> {
+        let claiming = move |claims: fn(&Served, &Kind) -> bool| {
+            self.registrations
+                .iter()
+                .filter(move |registration| registration.policies.iter().any(|served| claims(served, kind)))
+        };
+        claiming(|served, kind| kind.is(&served.group, &served.kind))
+            .chain(claiming(|served, kind| served.kind == "*" && (served.group == "*" || served.group == kind.group())))
+    }
+
+    /// The controllers of a kind, oldest first. The first that wants to and whose scope matches writes the status.
+    pub fn controllers(&self, kind: &Kind) -> Vec<(&Registration, &Controlled)> {
+        let mut found: Vec<_> =
+            self.all_controllers().filter(|(_, controlled)| controlled.kind.is(kind.group(), &kind.name)).collect();
+        found.sort_by_key(|(registration, _)| (registration.since, &registration.name));
+        found
+    }
+
+    pub fn all_controllers(&self) -> impl Iterator<Item = (&Registration, &Controlled)> {
+        self.registrations
+            .iter()
+            .flat_map(|registration| registration.controllers.iter().map(move |controlled| (registration, controlled)))
+    }
+
+    /// Each plugin that an older one with an equal claim keeps from a kind, and a message that says so.
+    pub fn conflicts(&self) -> Vec<(&str, String)> {
+        let mut conflicts = Vec::new();
+        for (index, registration) in self.registrations.iter().enumerate() {
+            let equals = self.registrations[..index]
+                .iter()
+                .filter(|older| older.rank() == registration.rank() && older.scope == registration.scope);
+            for older in equals {
+                let shared = registration.policies.iter().filter(|served| older.policies.contains(served));
+                conflicts.extend(shared.map(|served| {
+                    (
+                        &*registration.name,
+                        format!("the older plugin {} stays the policy for {}", older.name, served.kind),
+                    )
+                }));
+            }
+        }
+        conflicts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn registration(name: &str, origin: Origin, since: i64, group: &str, kind: &str) -> Registration {
+        Registration {
+            name: name.into(),
+            origin,
+            since: jiff::Timestamp::from_second(since).unwrap(),
+            policies: vec![Served { group: group.into(), kind: kind.into() }],
+            controllers: Vec::new(),
+            scope: Scope::default(),
+            plugin: Err("unavailable".into()),
+            installs_crds: false,
+            candidate: None,
+            probation: None,
+        }
+    }
+
+    #[test]
+    fn scoped_beats_unscoped_beats_bundled_beats_generic_and_a_tie_goes_to_the_older() {
+        let mut scoped = registration("scoped", Origin::Loaded, 9, "apps", "Deployment");
+        scoped.scope.objects = crate::model::selector::parse("team=a").unwrap();
+        let plugins = PluginSet::new([
+            registration("generic", Origin::Bundled, 0, "*", "*"),
+            registration("bundled", Origin::Bundled, 0, "apps", "Deployment"),
+            registration("newer", Origin::Loaded, 2, "apps", "Deployment"),
+            registration("older", Origin::Loaded, 1, "apps", "Deployment"),
+            registration("other", Origin::Loaded, 1, "", "Service"),
+            scoped,
+        ]);
+        let kind = Kind::new("apps/v1", "Deployment");
+        let order: Vec<_> = plugins.policies(&kind).map(|registration| &registration.name).collect();
+        assert_eq!(order, ["scoped", "older", "newer", "bundled", "generic"]);
+        assert_eq!(plugins.conflicts(), [("newer", "the older plugin older stays the policy for Deployment".into())]);
+    }
+}

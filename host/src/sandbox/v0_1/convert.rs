@@ -1,0 +1,180 @@
+//! Between the generated types and the host's own.
+
+use super::bindings::exports::trimtab::plugin::{controller, policy};
+use super::bindings::trimtab::plugin::{context, http, types};
+use crate::model::{FieldMatch, Kind, ObjectRef, Propagation, ReadError};
+use crate::sandbox::contract::*;
+use std::time::Duration;
+
+pub fn result<T: Into<U>, E: Into<F>, U, F>(result: Result<T, E>) -> Result<U, F> {
+    result.map(Into::into).map_err(Into::into)
+}
+
+impl From<types::ObjectRef> for ObjectRef {
+    fn from(types::ObjectRef { api_version, kind, namespace, name }: types::ObjectRef) -> Self {
+        Self { kind: Kind { api_version, name: kind }, namespace, name }
+    }
+}
+
+impl From<types::Reason> for RawReason {
+    fn from(types::Reason { code, message }: types::Reason) -> Self {
+        Self { code, message }
+    }
+}
+
+impl From<types::Failure> for Failure {
+    fn from(failure: types::Failure) -> Self {
+        match failure {
+            types::Failure::Transient(reason) => Self::Transient(reason.into()),
+            types::Failure::Permanent(reason) => Self::Permanent(reason.into()),
+        }
+    }
+}
+
+impl From<types::Health> for Health {
+    fn from(health: types::Health) -> Self {
+        match health {
+            types::Health::Ready => Self::Ready,
+            types::Health::Progressing(reason) => Self::Progressing(reason.into()),
+            types::Health::Failed(reason) => Self::Failed(reason.into()),
+        }
+    }
+}
+
+impl From<policy::Propagation> for Propagation {
+    fn from(propagation: policy::Propagation) -> Self {
+        match propagation {
+            policy::Propagation::Background => Self::Background,
+            policy::Propagation::Foreground => Self::Foreground,
+            policy::Propagation::Orphan => Self::Orphan,
+        }
+    }
+}
+
+impl From<policy::Step> for Step {
+    fn from(step: policy::Step) -> Self {
+        match step {
+            policy::Step::Patch(patch) => Self::Patch(patch.target.into(), patch.merge),
+            policy::Step::Evict(target) => Self::Evict(target.into()),
+            policy::Step::Delete(target) => Self::Delete(target.into()),
+        }
+    }
+}
+
+impl From<policy::Outcome> for PolicyAnswer {
+    fn from(outcome: policy::Outcome) -> Self {
+        let decision = match outcome.decision {
+            policy::Decision::Keep => Decision::Keep,
+            policy::Decision::Apply(object) => Decision::Apply(object),
+            policy::Decision::Prepare(steps) => Decision::Prepare(steps.into_iter().map(Into::into).collect()),
+            policy::Decision::Recreate(new) => Decision::Recreate(new.object, new.propagation.into()),
+            policy::Decision::Delete(propagation) => Decision::Delete(propagation.into()),
+            policy::Decision::Release => Decision::Release,
+            policy::Decision::Wait(reason) => Decision::Wait(reason.into()),
+            policy::Decision::Refuse(reason) => Decision::Refuse(reason.into()),
+        };
+        Self {
+            decision,
+            reason: outcome.reason.map(Into::into),
+            health: outcome.health.into(),
+            memo: outcome.memo,
+            recheck_after: outcome.recheck_after_ms.map(Duration::from_millis),
+        }
+    }
+}
+
+impl From<controller::Plan> for ControllerAnswer {
+    fn from(plan: controller::Plan) -> Self {
+        Self {
+            children: plan.children,
+            own_fields: plan.own_fields,
+            status: plan.status,
+            holds: plan.holds.into_iter().map(Into::into).collect(),
+            needs_finalizer: plan.needs_finalizer,
+            deletion_deadline_ms: plan.deletion_deadline_ms,
+            waiting: plan.waiting.map(Into::into),
+            memo: plan.memo,
+            recheck_after: plan.recheck_after_ms.map(Duration::from_millis),
+        }
+    }
+}
+
+impl From<controller::Teardown> for Teardown {
+    fn from(teardown: controller::Teardown) -> Self {
+        let controller::Teardown::Blocked(blocked) = teardown else { return Self::Done };
+        Self::Blocked(Blocked {
+            reason: blocked.reason.into(),
+            remaining: blocked.remaining,
+            breakdown: blocked.breakdown,
+            children: blocked.children,
+            status: blocked.status,
+            recheck_after: blocked.recheck_after_ms.map(Duration::from_millis),
+        })
+    }
+}
+
+impl From<context::Query> for ListRequest {
+    fn from(query: context::Query) -> Self {
+        Self {
+            kind: Kind { api_version: query.api_version, name: query.kind },
+            namespace: query.namespace,
+            label_selector: query.label_selector,
+            field: query.field.map(|field| FieldMatch { path: field.path, value: field.value }),
+        }
+    }
+}
+
+impl From<context::Level> for Level {
+    fn from(level: context::Level) -> Self {
+        match level {
+            context::Level::Debug => Self::Debug,
+            context::Level::Info => Self::Info,
+            context::Level::Warn => Self::Warn,
+            context::Level::Error => Self::Error,
+        }
+    }
+}
+
+impl From<http::Request> for HttpRequest {
+    fn from(http::Request { method, url, headers, body }: http::Request) -> Self {
+        Self { method, url, headers, body }
+    }
+}
+
+impl From<ChildState> for context::Child {
+    fn from(ChildState { target: ObjectRef { kind, namespace, name }, live, health }: ChildState) -> Self {
+        let reason = |RawReason { code, message }| types::Reason { code, message };
+        let health = match health {
+            Health::Ready => types::Health::Ready,
+            Health::Progressing(why) => types::Health::Progressing(reason(why)),
+            Health::Failed(why) => types::Health::Failed(reason(why)),
+        };
+        let target = types::ObjectRef { api_version: kind.api_version, kind: kind.name, namespace, name };
+        Self { target, live, health }
+    }
+}
+
+impl From<ReadError> for context::ReadError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::NotInstalled => Self::NotInstalled,
+            ReadError::Denied(message) => Self::Denied(message),
+            ReadError::ServedAs(_) | ReadError::Unavailable(_) => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<HttpResponse> for http::Response {
+    fn from(HttpResponse { status, headers, body }: HttpResponse) -> Self {
+        Self { status, headers, body }
+    }
+}
+
+impl From<HttpError> for http::Error {
+    fn from(error: HttpError) -> Self {
+        match error {
+            HttpError::Denied(message) => Self::Denied(message),
+            HttpError::Failed(message) => Self::Failed(message),
+        }
+    }
+}
