@@ -6,21 +6,31 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 
-/// Hosts run as service accounts, and nothing else here does.
+/// Hosts run as service accounts, and nothing else here does. The garbage collector signs in as the administrator.
+/// A delete is logged with its body, which names the UID.
 pub(crate) const POLICY: &str = "
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [ResponseStarted]
-rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]
+rules:
+  - {level: Request, userGroups: ['system:serviceaccounts'], verbs: [delete]}
+  - {level: Metadata, userGroups: ['system:serviceaccounts']}
+  - level: Request
+    users: [admin]
+    verbs: [delete]
+    resources: [{group: '', resources: [configmaps, secrets, services]}, {group: apps, resources: [deployments]}]
 ";
 
 /// A moment in the audit log.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark(usize);
 
 /// One request for a resource. It prints, and compares with text, as `patch deployments/web` or `patch bundles/app/status`.
 #[derive(Clone)]
 pub struct Request {
+    /// The moment just before it arrived.
+    pub at: Mark,
+    /// A user's name, or [`Self::GARBAGE_COLLECTOR`].
     pub user: String,
     /// The user that it impersonated, or empty.
     pub acting_as: String,
@@ -31,19 +41,26 @@ pub struct Request {
     pub namespace: String,
     pub name: String,
     pub uri: String,
+    /// The UID that an answered delete was meant for, or empty.
+    pub uid: String,
     /// None while it is being served.
     pub code: Option<u64>,
 }
 
 impl Request {
+    /// Stands for a user. Only its deletes of ConfigMaps, Secrets, Services and Deployments are logged.
+    pub const GARBAGE_COLLECTOR: &str = "generic-garbage-collector";
+
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
     }
 
-    fn from_event(event: &Value) -> Self {
+    fn from_event(event: &Value, at: Mark) -> Self {
         let text = |path| event.pointer(path).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let is_collector = text("/userAgent").ends_with(Self::GARBAGE_COLLECTOR);
         Self {
-            user: text("/user/username"),
+            at,
+            user: if is_collector { Self::GARBAGE_COLLECTOR.into() } else { text("/user/username") },
             acting_as: text("/impersonatedUser/username"),
             verb: text("/verb"),
             resource: text("/objectRef/resource"),
@@ -51,6 +68,7 @@ impl Request {
             namespace: text("/objectRef/namespace"),
             name: text("/objectRef/name"),
             uri: text("/requestURI"),
+            uid: text("/requestObject/preconditions/uid"),
             code: event["responseStatus"]["code"].as_u64(),
         }
     }
@@ -114,12 +132,13 @@ impl AuditLog {
     }
 
     fn record(&mut self, event: &Value) {
-        let (id, request) = (event["auditID"].to_string(), Request::from_event(event));
+        let id = event["auditID"].to_string();
         if let Some(index) = self.unanswered.remove(&id) {
-            self.requests[index] = request;
-        } else if !request.resource.is_empty() {
-            self.unanswered.insert(id, self.requests.len());
-            self.requests.push(request);
+            self.requests[index] = Request::from_event(event, Mark(index));
+        } else if event["objectRef"]["resource"].is_string() {
+            let index = self.requests.len();
+            self.unanswered.insert(id, index);
+            self.requests.push(Request::from_event(event, Mark(index)));
         }
     }
 }

@@ -1,15 +1,17 @@
 //! What must hold after any steps.
 
-use super::children::{KINDS, LABEL, Slot, Sort};
-use super::run::{Parent, Run};
+use super::children::{KINDS, LABEL, Slot, mutate};
+use super::parent::Parent;
+use super::run::Run;
 use trimtab_tests::*;
 
 impl Run {
-    /// Returns its seed.
-    pub fn check(mut self) -> u64 {
+    pub fn check(&mut self) {
+        (0..2).for_each(|index| self.mend(index));
         self.start_host();
         self.wait_until_served();
-        let in_the_way: Vec<Slot> = self.foreign.keys().filter(|slot| self.is_wanted(&slot.name)).cloned().collect();
+        let in_the_way: Vec<Slot> =
+            self.state.foreign.keys().filter(|slot| self.is_wanted(&slot.name)).cloned().collect();
         in_the_way.iter().for_each(|slot| self.delete_by_hand(slot));
         self.wait_until_in_order();
         self.note("check that the host is quiet".into());
@@ -18,18 +20,17 @@ impl Run {
 
         (0..2).for_each(|index| self.delete_parent(index));
         self.wait_until_in_order();
-        self.seed
     }
 
     pub fn assert_others_are_untouched(&self) {
         let find = |slot: &Slot| self.home(slot).find(&slot.target()).unwrap_or_default();
-        for (slot, stored) in &self.foreign {
+        for (slot, stored) in &self.state.foreign {
             assert_eq!(find(slot), *stored, "the foreign {} was touched", slot.name);
         }
-        for (slot, uid) in &self.kept {
+        for (slot, uid) in &self.state.kept {
             assert_eq!(find(slot)["metadata"]["uid"], *uid, "{} was not kept", slot.name);
         }
-        for (slot, uid) in &self.labelled {
+        for (slot, uid) in &self.state.labelled {
             let metadata = &find(slot)["metadata"];
             assert!(metadata["uid"] != *uid || metadata["labels"]["theirs"] == "stays", "{} lost a label", slot.name);
         }
@@ -47,14 +48,11 @@ impl Run {
             self.ns.wait_ready(&parent.target());
         }
         self.assert_others_are_untouched();
-    }
-
-    fn living_parents(&self) -> impl Iterator<Item = &Parent> {
-        self.parents.iter().filter(|parent| !parent.children.is_empty())
+        self.judge();
     }
 
     fn is_wanted(&self, name: &str) -> bool {
-        self.parents.iter().flat_map(|parent| parent.children.keys()).any(|slot| slot.name == name)
+        self.state.parents.iter().flat_map(|parent| parent.children.keys()).any(|slot| slot.name == name)
     }
 
     fn no_parent_lingers(&self) -> Result<(), String> {
@@ -64,17 +62,22 @@ impl Run {
     }
 
     fn has_its_children(&self, parent: &Parent) -> Result<(), String> {
-        for (slot, (version, _)) in &parent.children {
-            let mut expected = self.manifest(slot, *version);
+        let uid = self.ns.uid(&parent.target());
+        for (slot, child) in &parent.children {
+            let mut expected = self.manifest(slot, child.version);
+            mutate(&mut expected);
             expected["metadata"]["labels"]["trimtab.dev/managed"] = "true".into();
-            if slot.sort == Sort::Deployment && self.is_pinned {
+            if slot.sort.is_deployment() && self.is_pinned {
                 expected["spec"]["replicas"] = 3.into();
             }
             let live = self.home(slot).find(&slot.target()).unwrap_or_default();
             let owner = live["metadata"]["annotations"]["trimtab.dev/owner"].as_str().unwrap_or_default();
             let is_headless = |service: &Value| service["spec"]["clusterIP"] == "None";
             let is_as_wanted = is_within(&expected, &live) && is_headless(&expected) == is_headless(&live);
-            if !is_as_wanted || !owner.ends_with(&format!("/{}", parent.name())) {
+            // With any other reference, the garbage collector could take it.
+            let mut references = live["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+            let is_safe = references.all(|reference| reference["uid"] == uid);
+            if !is_as_wanted || !is_safe || !owner.ends_with(&format!("/{}", parent.name())) {
                 return Err(format!("{} wants {expected}, and there is {live}", parent.name()));
             }
         }
@@ -88,7 +91,7 @@ impl Run {
                 (object["metadata"]["name"].as_str().unwrap(), &object["metadata"]["annotations"]);
             let is_released =
                 annotations["trimtab.dev/on-remove"] == "keep" && annotations["trimtab.dev/owner"].is_null();
-            if !(self.is_wanted(name) || is_released || self.foreign.keys().any(|slot| slot.name == name)) {
+            if !(self.is_wanted(name) || is_released || self.state.foreign.keys().any(|slot| slot.name == name)) {
                 return Err(object.to_string());
             }
         }

@@ -1,101 +1,145 @@
-//! One seed's steps, and what they leave the cluster owing.
+//! One seed's run: its choice of steps, its host, and what the steps leave the cluster owing.
 
-use super::children::{LABEL, Slot, Sort};
+use super::children::{KINDS, LABEL, Slot, Sort, mutate, objection};
+use super::openings::Opening;
+use super::oracle::{Flaw, Oracle};
+use super::parent::{Form, Parent};
 use rand::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use trimtab_tests::{objects::*, *};
 
-/// A Bundle. Its successor has another name and wants the same children, so the two contend for them.
-pub struct Parent {
-    family: &'static str,
-    incarnation: u32,
-    has_account: bool,
-    /// Each with its version and wave. Empty while the Bundle does not exist.
-    pub children: BTreeMap<Slot, (u32, u32)>,
-}
+/// A name, a weight, and what it does to the parent with an index.
+type Step = (&'static str, u32, fn(&mut Run, usize));
 
-impl Parent {
-    pub fn name(&self) -> String {
-        format!("{}{}", self.family, self.incarnation)
-    }
+const DENIED: &str = "add a child that a webhook denies";
+const STEPS: [Step; 19] = [
+    ("edit a parent", 8, Run::edit_parent),
+    ("delete a parent", 2, Run::delete_parent),
+    ("rename a child", 2, Run::rename),
+    ("move a child", 3, Run::move_child),
+    ("trade children", 1, Run::trade),
+    ("misspell a kind", 1, |run, index| run.make_mistake(index, Flaw::Kind)),
+    ("misspell a version", 1, |run, index| run.make_mistake(index, Flaw::Version)),
+    ("misspell a field", 1, |run, index| run.make_mistake(index, Flaw::Field)),
+    ("use an image that never starts", 1, |run, index| run.make_mistake(index, Flaw::Unready)),
+    (DENIED, 2, |run, index| run.make_mistake(index, Flaw::Denied)),
+    ("leave a source out", 1, Run::forget_source),
+    ("mend", 6, Run::mend),
+    ("edit a child", 4, Run::edit_by_hand),
+    ("delete a child", 2, Run::delete_one),
+    ("delete several objects", 3, Run::delete_several),
+    ("put an object in the way", 3, Run::put_in_the_way),
+    ("swap a plugin", 3, Run::swap_plugin),
+    ("kill or start the host", 6, Run::kill_or_start),
+    ("restore as Velero does", 2, Run::restore_as_velero),
+];
 
-    pub fn target(&self) -> String {
-        format!("bundle/{}", self.name())
-    }
-}
+pub type Counts = BTreeMap<&'static str, usize>;
 
-pub struct Run {
-    pub seed: u64,
-    random: StdRng,
-    steps: Vec<String>,
-    pub ns: Namespace,
-    pub far: Namespace,
-    pub host: Host,
-    is_host_up: bool,
-    pub is_pinned: bool,
+/// All that a restore of etcd takes back.
+#[derive(Clone)]
+pub struct State {
     pub parents: [Parent; 2],
+    pub oracle: Oracle,
     /// Others' objects, as they were stored.
     pub foreign: BTreeMap<Slot, Value>,
     /// The UIDs of children that someone has labelled.
     pub labelled: BTreeMap<Slot, Value>,
     /// The UIDs of kept children, which only a person may delete.
     pub kept: BTreeMap<Slot, Value>,
+    /// What a parent has ever asked to adopt.
+    pub asked_for: BTreeSet<Slot>,
+}
+
+pub struct Run {
+    pub seed: u64,
+    pub random: StdRng,
+    notes: Vec<String>,
+    pub steps: Counts,
+    /// The reason for each delete so far.
+    pub verdicts: BTreeMap<Mark, &'static str>,
+    began: Mark,
+    pub ns: Namespace,
+    pub far: Namespace,
+    pub host: Host,
+    pub proxy: Option<Proxy>,
+    /// They last for the whole run, and act on what a manifest says. So the oracle needs no guess at when the API server
+    /// hears of one.
+    webhooks: Option<[Webhook; 2]>,
+    pub is_host_up: bool,
+    pub is_pinned: bool,
+    pub revisions: u32,
+    pub state: State,
 }
 
 impl Run {
     pub fn new(cluster: &Arc<Cluster>, seed: u64) -> Self {
+        let opening = Opening::of(seed);
         let [ns, far] = ["", "-far"].map(|suffix| cluster.namespace_named(&format!("seed-{seed}{suffix}")));
         ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
-        let parent = |family, has_account| Parent { family, incarnation: 0, has_account, children: BTreeMap::new() };
+        // Not with an opening, which is to show one fault alone.
+        let webhooks = (opening == Opening::None).then(|| {
+            [Webhook::mutating(&ns, &["secrets", "deployments"], mutate), Webhook::denying(&ns, &KINDS, objection)]
+        });
+        let mut host = Host::new(&ns).with_args(&["--namespace", &far.name]);
+        let proxy = matches!(opening, Opening::LostChunk(_)).then(|| Proxy::before(&mut host));
         let mut run = Self {
             seed,
             random: StdRng::seed_from_u64(seed),
-            steps: Vec::new(),
-            host: Host::new(&ns).with_args(&["--namespace", &far.name]).started(),
+            notes: Vec::new(),
+            steps: Counts::new(),
+            verdicts: BTreeMap::new(),
+            began: cluster.mark(),
+            host: host.started(),
+            proxy,
+            webhooks,
             is_host_up: true,
             is_pinned: false,
-            parents: [parent("a", true), parent("b", false)],
-            foreign: BTreeMap::new(),
-            labelled: BTreeMap::new(),
-            kept: BTreeMap::new(),
+            revisions: 0,
+            state: State {
+                parents: [Parent::new("a", true), Parent::new("b", false)],
+                oracle: Oracle::default(),
+                foreign: BTreeMap::new(),
+                labelled: BTreeMap::new(),
+                kept: BTreeMap::new(),
+                asked_for: BTreeSet::new(),
+            },
             ns,
             far,
         };
-        (0..2).for_each(|index| run.edit_parent(index));
+        run.open(opening);
         run
     }
 
-    pub fn after_steps(mut self, count: usize) -> Self {
+    pub fn take_steps(&mut self, count: usize) {
+        let possible: Vec<&Step> = STEPS.iter().filter(|step| step.0 != DENIED || self.has_webhooks()).collect();
         for _ in 0..count {
             let index = self.random.random_range(0..2);
-            let slot = self.any_slot(index);
-            match self.random.random_range(0..20) {
-                0..6 => self.edit_parent(index),
-                6 => self.delete_parent(index),
-                7..10 => self.edit_by_hand(&slot),
-                10..12 => self.delete_by_hand(&slot),
-                12..14 => self.put_in_the_way(&slot),
-                14..16 => self.swap_plugin(),
-                _ if self.is_host_up => self.kill_at_work(index),
-                _ => self.start_host(),
-            }
+            let (name, _, step) = possible.choose_weighted(&mut self.random, |step| step.1).unwrap();
+            self.count(name);
+            step(self, index);
             if self.random.random_bool(0.4) {
                 self.start_host();
                 self.wait_until_served();
             }
         }
-        self
     }
 
-    pub fn before_outage(mut self) -> Self {
-        self.edit_parent(0);
-        self.note("the API server is killed and restarted".into());
-        self
+    pub fn count(&mut self, step: &'static str) {
+        *self.steps.entry(step).or_default() += 1;
     }
 
-    pub fn note(&mut self, step: String) {
-        self.steps.push(step);
+    pub fn note(&mut self, note: String) {
+        self.notes.push(format!("{:?} {note}", self.ns.cluster.mark()));
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        self.webhooks.is_some()
+    }
+
+    pub fn living_parents(&self) -> impl Iterator<Item = &Parent> {
+        self.state.parents.iter().filter(|parent| parent.exists())
     }
 
     pub fn home(&self, slot: &Slot) -> &Namespace {
@@ -107,102 +151,24 @@ impl Run {
         if slot.sort == Sort::Far { manifest.with("/metadata/namespace", self.far.name.as_str()) } else { manifest }
     }
 
-    fn any_slot(&mut self, index: usize) -> Slot {
-        let parent = &self.parents[index];
-        let sort = *Sort::ALL[..if parent.has_account { 8 } else { 5 }].choose(&mut self.random).unwrap();
-        let prefix = match sort {
-            // What one parent has kept, no other takes without being asked to.
-            Sort::Kept => parent.name(),
-            Sort::ClusterScoped => self.ns.name.clone(),
-            _ => parent.family.into(),
-        };
-        Slot { sort, name: format!("{prefix}-{sort:?}").to_lowercase() }
+    /// Fails if the oracle finds no reason for a delete.
+    pub fn judge(&mut self) {
+        self.judge_up_to(self.ns.cluster.mark());
     }
 
-    fn edit_parent(&mut self, index: usize) {
-        let changes = if self.parents[index].children.is_empty() { 8 } else { 3 };
-        for _ in 0..changes {
-            let (slot, is_dropped) = (self.any_slot(index), self.random.random_bool(0.3));
-            let choice = (self.random.random_range(0..100), self.random.random_range(0..4_u32).saturating_sub(1));
-            let children = &mut self.parents[index].children;
-            if is_dropped && children.len() > 1 {
-                children.remove(&slot);
-            } else {
-                children.insert(slot, choice);
-            }
-        }
-        let parent = &self.parents[index];
-        let manifests = parent.children.iter().map(|(slot, (version, wave))| {
-            self.manifest(slot, *version).annotated("trimtab.dev/wave", &wave.to_string())
-        });
-        let mut manifest = bundle(&parent.name(), manifests.collect::<Vec<_>>());
-        if parent.has_account {
-            manifest["spec"]["serviceAccountName"] = "admin".into();
-        }
-        let wanted = parent.children.iter().map(|(slot, (version, wave))| format!("{} v{version} w{wave}", slot.name));
-        self.note(format!("{} wants {}", parent.name(), wanted.collect::<Vec<_>>().join(", ")));
-        self.ns.apply(manifest);
-    }
-
-    pub fn delete_parent(&mut self, index: usize) {
-        let policy = *["Background", "Foreground"].choose(&mut self.random).unwrap();
-        let parent = &mut self.parents[index];
-        if !std::mem::take(&mut parent.children).is_empty() {
-            let target = format!("{}?propagationPolicy={policy}", parent.target());
-            parent.incarnation += 1;
-            self.note(format!("delete {target}"));
-            self.ns.delete(&target);
+    pub fn judge_up_to(&mut self, end: Mark) {
+        let mut log = self.ns.cluster.requests_since(self.began, Request::GARBAGE_COLLECTOR);
+        log.retain(|request| request.namespace == self.ns.name || request.namespace == self.far.name);
+        log.extend(self.host.requests_since(self.began));
+        log.retain(|request| request.is_write() && request.at < end);
+        log.sort_by_key(|request| request.at);
+        match self.state.oracle.judge(&log) {
+            Ok(verdicts) => self.verdicts.extend(verdicts),
+            Err(accusation) => panic!("seed {}: {accusation}", self.seed),
         }
     }
 
-    fn edit_by_hand(&mut self, slot: &Slot) {
-        let edits = [
-            slot.sort.hand_edit(),
-            ("/metadata/labels/theirs", "stays".into()),
-            ("/metadata/labels/trimtab.dev~1managed", Value::Null),
-        ];
-        let (pointer, value) = edits.choose(&mut self.random).unwrap().clone();
-        if self.foreign.contains_key(slot) {
-            return;
-        }
-        self.note(format!("set {pointer} of {} to {value}", slot.name));
-        let edited = self.send("PATCH", slot, "?fieldManager=by-hand", &json!({}).with(pointer, value));
-        if let Some(edited) = edited.filter(|edited| edited["metadata"]["labels"]["theirs"] == "stays") {
-            self.labelled.insert(slot.clone(), edited["metadata"]["uid"].clone());
-        }
-    }
-
-    pub fn delete_by_hand(&mut self, slot: &Slot) {
-        self.note(format!("delete {}", slot.name));
-        self.assert_others_are_untouched();
-        self.send("DELETE", slot, "", &Value::Null);
-        self.foreign.remove(slot);
-        self.kept.remove(slot);
-    }
-
-    /// Takes a child's name, unless the host is quicker.
-    fn put_in_the_way(&mut self, slot: &Slot) {
-        // Its own controller would keep changing it.
-        if slot.sort == Sort::Deployment {
-            return;
-        }
-        self.delete_by_hand(slot);
-        self.note(format!("create a foreign {}", slot.name));
-        let only_if_absent = self.manifest(slot, 100).with("/metadata/resourceVersion", "1");
-        if let Some(stored) = self.send("APPLY", slot, "?fieldManager=stranger", &only_if_absent) {
-            self.foreign.insert(slot.clone(), stored);
-        }
-    }
-
-    /// None if the object was absent, or for a create present.
-    fn send(&self, method: &str, slot: &Slot, query: &str, body: &Value) -> Option<Value> {
-        match self.home(slot).send(method, &format!("{}{query}", slot.target()), body) {
-            Err(Refusal { code: 404 | 409, .. }) => None,
-            answer => Some(answer.expect(&slot.name)),
-        }
-    }
-
-    fn swap_plugin(&mut self) {
+    fn swap_plugin(&mut self, _: usize) {
         let swaps =
             [("policy", "pinned-replicas"), ("policy", "deployment"), ("bundle", "bundle"), ("maps", "configmap")];
         let (identity, plugin) = *swaps.choose(&mut self.random).unwrap();
@@ -217,17 +183,25 @@ impl Run {
         self.note(format!("{file} is {}", if is_removed { "removed" } else { plugin }));
     }
 
-    /// Kills the host just after its first write for an edit.
-    fn kill_at_work(&mut self, index: usize) {
+    /// Kills a running host just after its first write for an edit.
+    fn kill_or_start(&mut self, index: usize) {
+        if !self.is_host_up {
+            return self.start_host();
+        }
         let mark = self.ns.cluster.mark();
         self.edit_parent(index);
         eventually("the host to take up the edit", || {
             let has_written = self.host.requests_since(mark).iter().any(Request::is_write);
-            (has_written || self.is_served(&self.parents[index])).then_some(()).ok_or("no write".into())
+            (has_written || self.has_status(&self.state.parents[index])).then_some(()).ok_or("no write".into())
         });
-        self.note("kill -9".into());
-        self.host.kill();
-        self.is_host_up = false;
+        self.kill_host();
+    }
+
+    pub fn kill_host(&mut self) {
+        if std::mem::take(&mut self.is_host_up) {
+            self.note("kill -9".into());
+            self.host.kill();
+        }
     }
 
     pub fn start_host(&mut self) {
@@ -237,30 +211,45 @@ impl Run {
         }
     }
 
-    /// Waits until each parent's status is of its present generation, whatever it says.
+    /// Waits until each parent's status is of its present spec, whatever it says, and judges the deletes so far.
     pub fn wait_until_served(&mut self) {
         self.note("wait for the host".into());
-        for parent in self.parents.iter().filter(|parent| !parent.children.is_empty()) {
-            eventually(&parent.target(), || self.is_served(parent).then_some(()).ok_or("an old status".into()));
-        }
-        let wanted = self.parents.iter().flat_map(|parent| parent.children.keys());
-        for slot in wanted.filter(|slot| slot.sort == Sort::Kept && !self.foreign.contains_key(slot)) {
-            if let Some(live) = self.ns.find(&slot.target()) {
-                self.kept.entry(slot.clone()).or_insert(live["metadata"]["uid"].clone());
+        for parent in self.living_parents().cloned().collect::<Vec<_>>() {
+            let is_served = eventually(&parent.target(), || {
+                let is_served = self.has_status(&parent).then(|| self.has_read_source(&parent));
+                // A mistake may keep the stamp from being written.
+                let is_over = |is_served: &bool| *is_served || parent.has_mistake();
+                is_served.filter(is_over).ok_or_else(|| self.ns.field(&parent.target(), "/status").to_string())
+            });
+            if is_served {
+                self.state.oracle.served(&parent.name(), parent.revision, self.ns.cluster.mark());
             }
         }
+        let wanted = self.state.parents.iter().flat_map(|parent| parent.children.keys());
+        for slot in wanted.filter(|slot| slot.sort == Sort::Kept && !self.state.foreign.contains_key(slot)) {
+            if let Some(live) = self.ns.find(&slot.target()) {
+                self.state.kept.entry(slot.clone()).or_insert(live["metadata"]["uid"].clone());
+            }
+        }
+        self.judge();
     }
 
-    fn is_served(&self, parent: &Parent) -> bool {
+    fn has_status(&self, parent: &Parent) -> bool {
         let live = self.ns.get(&parent.target());
         live["status"]["observedGeneration"] == live["metadata"]["generation"]
+    }
+
+    /// An edit of a source makes no new generation.
+    fn has_read_source(&self, parent: &Parent) -> bool {
+        let stamp = || self.ns.find(&parent.slot(Sort::Stamp, &self.ns.name).target()).unwrap_or_default();
+        parent.form != Form::Sourced || stamp()["metadata"]["labels"]["version"] == parent.revision.to_string().as_str()
     }
 }
 
 impl Drop for Run {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let (seed, steps) = (self.seed, self.steps.join("\n  "));
+            let (seed, steps) = (self.seed, self.notes.join("\n  "));
             eprintln!("--- TRIMTAB_SEEDS={seed}..{} failed after these steps ---\n  {steps}", seed + 1);
         }
     }
