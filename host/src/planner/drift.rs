@@ -90,6 +90,11 @@ fn is_leaf(node: &Value) -> bool {
     node.as_object().is_some_and(|members| members.keys().all(|key| key == "."))
 }
 
+/// Whether a node owns its value's existence, and not only fields within it.
+fn owns_itself(node: &Value) -> bool {
+    is_leaf(node) || node.get(".").is_some()
+}
+
 /// Applies an intent to a copy of the live object.
 struct Merge {
     same_shallow: bool,
@@ -227,7 +232,8 @@ impl Merge {
                     places.push(place);
                     continue;
                 }
-                (Some(_), None) if self.same_deep => continue,
+                // Admission has stripped it. Of an item that someone has removed, we still own only what was never stored.
+                (Some((member, _)), None) if self.same_deep && owns_itself(&owners.ours[member]) => continue,
                 _ => {}
             }
             self.changed = true;
@@ -270,5 +276,29 @@ fn is_empty(value: &Value) -> bool {
         Value::Object(fields) => fields.is_empty(),
         Value::Array(items) => items.is_empty(),
         _ => value.is_null() || *value == "" || *value == false || *value == 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_missing_item_is_in_order_if_a_webhook_stripped_it_and_not_if_someone_removed_it() {
+        let object = |items: Value| {
+            let metadata = json!({"name": "p", "annotations": {names::APPLIED: "a-b"}});
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": items}})
+        };
+        let intent = object(json!([{"name": "kept"}, {"name": "lost", "args": []}]));
+        let whole = json!({".": {}, "f:name": {}, "f:args": {}});
+        for (owned, expected) in [(whole, Drift::None), (json!({"f:args": {}}), Drift::Edited)] {
+            let items = json!({r#"k:{"name":"kept"}"#: {".": {}, "f:name": {}}, r#"k:{"name":"lost"}"#: owned});
+            let mut live = object(json!([{"name": "kept"}]));
+            let fields = json!({"f:spec": {"f:containers": items}});
+            live["metadata"]["managedFields"] =
+                json!([{"manager": "us", "operation": "Apply", "apiVersion": "v1", "fieldsV1": fields}]);
+            assert_eq!(check(&intent, &Object::from_value(&live).unwrap(), "us"), expected);
+        }
     }
 }

@@ -46,6 +46,10 @@ impl World for Memory {
         Ok(self.objects.values().filter(|object| query.picks(object)).cloned().collect())
     }
 
+    fn is_preview(&self) -> bool {
+        false
+    }
+
     fn withheld(&self, write: &Write) -> Option<Withheld> {
         self.withholds?(write)
     }

@@ -7,7 +7,9 @@ struct Puppet;
 /// A Puppet's spec has a part for each controller, named by that one's config: `children`, `ownFields` and `status`.
 impl Controller for Puppet {
     fn describe(manifest: Manifest) -> Manifest {
+        let prune = if manifest.config()["prune"] == "at-once" { Prune::AtOnce } else { Prune::WhenApplied };
         manifest
+            .prune(prune)
             .controls("test.trimtab.dev/v1", "Puppet")
             .config_schema(json!({"type": "object", "properties": {"part": {"type": "string"}}}))
             .manages("", "ConfigMap")
