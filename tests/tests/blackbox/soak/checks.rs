@@ -13,6 +13,7 @@ impl Run {
         let in_the_way: Vec<Slot> =
             self.state.foreign.keys().filter(|slot| self.is_wanted(&slot.name)).cloned().collect();
         in_the_way.iter().for_each(|slot| self.delete_by_hand(slot));
+        self.delete_what_restored_parents_left();
         self.wait_until_in_order();
         self.note("check that the host is quiet".into());
         self.host.assert_quiet_across_restart();
@@ -34,6 +35,29 @@ impl Run {
             let metadata = &find(slot)["metadata"];
             assert!(metadata["uid"] != *uid || metadata["labels"]["theirs"] == "stays", "{} lost a label", slot.name);
         }
+    }
+
+    /// A restored parent that is deleted before it has taken its children back leaves them, as an orphaning would.
+    fn delete_what_restored_parents_left(&mut self) {
+        eventually("deleted parents to go", || self.no_parent_lingers());
+        for (ns, kind, object) in self.everything() {
+            let annotations = &object["metadata"]["annotations"];
+            let released_by =
+                annotations["trimtab.dev/released-by"].as_str().and_then(|owner| owner.rsplit('/').next());
+            let is_left = annotations["trimtab.dev/owner"].is_null() && annotations["trimtab.dev/on-remove"].is_null();
+            if is_left && released_by.is_some_and(|parent| self.state.restored.contains(parent)) {
+                ns.delete(&format!("{kind}/{}", object["metadata"]["name"].as_str().unwrap()));
+            }
+        }
+    }
+
+    fn everything(&self) -> impl Iterator<Item = (&Namespace, &'static str, Value)> {
+        let places = KINDS.map(|kind| (&self.ns, kind)).into_iter().chain([(&self.far, "configmaps")]);
+        places.flat_map(|(ns, kind)| {
+            ns.list(&format!("{kind}?labelSelector={LABEL}={}", self.ns.name))
+                .into_iter()
+                .map(move |object| (ns, kind, object))
+        })
     }
 
     fn wait_until_in_order(&mut self) {
@@ -85,8 +109,7 @@ impl Run {
     }
 
     fn nothing_has_leaked(&self) -> Result<(), String> {
-        let places = KINDS.map(|kind| (&self.ns, kind)).into_iter().chain([(&self.far, "configmaps")]);
-        for object in places.flat_map(|(ns, kind)| ns.list(&format!("{kind}?labelSelector={LABEL}={}", self.ns.name))) {
+        for (.., object) in self.everything() {
             let (name, annotations) =
                 (object["metadata"]["name"].as_str().unwrap(), &object["metadata"]["annotations"]);
             let is_released =

@@ -30,6 +30,7 @@ impl Run {
         self.note("everything is backed up, and lost".into());
         for parent in &self.state.parents {
             self.state.oracle.unreadable(&parent.name(), self.ns.cluster.mark());
+            self.state.restored.extend(parent.exists().then(|| parent.name()));
         }
         for (backup, ns) in &backups {
             backup.objects.iter().for_each(|object| lose(ns, object));

@@ -50,6 +50,8 @@ pub struct State {
     pub kept: BTreeMap<Slot, Value>,
     /// What a parent has ever asked to adopt.
     pub asked_for: BTreeSet<Slot>,
+    /// The parents that have come back from a backup.
+    pub restored: BTreeSet<String>,
 }
 
 pub struct Run {
@@ -104,6 +106,7 @@ impl Run {
                 labelled: BTreeMap::new(),
                 kept: BTreeMap::new(),
                 asked_for: BTreeSet::new(),
+                restored: BTreeSet::new(),
             },
             ns,
             far,
