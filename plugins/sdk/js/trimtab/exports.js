@@ -4,11 +4,13 @@ import plugin from "../plugin.js";
 import { host, parse } from "./host.js";
 import { Manifest } from "./manifest.js";
 import { Change, Decision } from "./policy.js";
-import { Failure, healthFromConditions } from "./shared.js";
+import { Verdict } from "./rule.js";
+import { Failure } from "./shared.js";
 
-/** @import { Action, Health, KubeObject, Step } from "./types.js" */
-/** @import * as WitController from "trimtab:plugin/controller@0.1.0" */
-/** @import * as WitPolicy from "trimtab:plugin/policy@0.1.0" */
+/** @import { Action, Health, KubeObject, Ruling, Step } from "./types.js" */
+/** @import * as WitController from "trimtab:plugin/controller@0.2.0" */
+/** @import * as WitPolicy from "trimtab:plugin/policy@0.2.0" */
+/** @import * as WitRule from "trimtab:plugin/rule@0.2.0" */
 
 /** The exception, and the innermost place in the author's own files that it passed. */
 function lastWords(/** @type {unknown} */ error) {
@@ -81,8 +83,15 @@ function lowerAction(/** @type {Action} */ action) {
   }
 }
 
-/** @returns {WitPolicy.Health} */
-function lowerHealth(/** @type {Health} */ health) {
+/** @returns {WitRule.Verdict} */
+function lowerRuling(/** @type {Ruling} */ ruling) {
+  if ("object" in ruling) return { tag: ruling.type, val: toText(ruling.object) };
+  return "reason" in ruling ? { tag: ruling.type, val: ruling.reason } : { tag: ruling.type };
+}
+
+/** @returns {WitPolicy.Health | undefined} */
+function lowerHealth(/** @type {Health | undefined} */ health) {
+  if (!health) return undefined;
   return health.state === "ready" ? { tag: health.state } : { tag: health.state, val: health.reason };
 }
 
@@ -93,9 +102,7 @@ function lowerHealth(/** @type {Health} */ health) {
  */
 function decide(desired, live) {
   const role = expect(plugin.policy, "a policy in plugin()");
-  /** @type {Health} */
-  let health = { state: "ready" };
-  if (live) health = role.health ? expect(role.health(live, host), "a Health") : healthFromConditions(live);
+  const health = live ? policyHealth(live) : /** @type {Health} */ ({ state: "ready" });
   let decision = Decision.delete();
   if (desired) decision = role.decide(new Change(desired, live), host);
   else if (live?.metadata.annotations?.["trimtab.dev/on-remove"] === "keep") decision = Decision.release();
@@ -109,6 +116,33 @@ function decide(desired, live) {
     memo: decision.memo,
     recheckAfterMs: millis(decision.recheckAfterMs),
   };
+}
+
+function policyHealth(/** @type {KubeObject} */ live) {
+  const role = expect(plugin.policy, "a policy in plugin()");
+  return role.health && expect(role.health(live, host), "a Health");
+}
+
+function ruleHealth(/** @type {KubeObject} */ live) {
+  const health = expect(plugin.rule, "a rule in plugin()").health?.(live, host);
+  return health && expect(health, "a Health or undefined");
+}
+
+/**
+ * @param {KubeObject | undefined} desired
+ * @param {KubeObject | undefined} live
+ * @returns {WitRule.Ruling}
+ */
+function review(desired, live) {
+  const role = expect(plugin.rule, "a rule in plugin()");
+  const health = desired && live && !host.requester() ? ruleHealth(live) : undefined;
+  let verdict = Verdict.pass();
+  if (desired && role.adjust) verdict = role.adjust(new Change(desired, live), host);
+  else if (!desired && live && role.remove) verdict = role.remove(live, host);
+  expect(verdict, "a Verdict");
+  if (!(verdict instanceof Verdict)) throw new TypeError("expected a Verdict, such as change.pass()");
+  const { ruling, reason, recheckAfterMs } = verdict;
+  return { verdict: lowerRuling(ruling), reason, health: lowerHealth(health), recheckAfterMs: millis(recheckAfterMs) };
 }
 
 /** @returns {WitController.Plan} */
@@ -142,9 +176,9 @@ function finalize(/** @type {KubeObject} */ object) {
 }
 
 function manifest(/** @type {KubeObject | undefined} */ config) {
-  const { name, version, description, policy, controller } = plugin;
+  const { name, version, description, policy, controller, rule } = plugin;
   let manifest = new Manifest(config);
-  for (const role of [policy, controller]) {
+  for (const role of [policy, controller, rule]) {
     if (role) manifest = expect(role.describe(manifest), "a Manifest from describe()");
   }
   return toText({ ...manifest.toJSON(), name, version, description });
@@ -157,6 +191,15 @@ export const describe = {
 export const policy = {
   decide: (/** @type {string | undefined} */ desired, /** @type {string | undefined} */ live) =>
     guarded(() => decide(parse(desired), parse(live))),
+  judge: (/** @type {string} */ live) => guarded(() => lowerHealth(policyHealth(parse(live)))),
+  decidesRemoval: () => Boolean(plugin.policy?.remove),
+};
+
+export const rule = {
+  review: (/** @type {string | undefined} */ desired, /** @type {string | undefined} */ live) =>
+    guarded(() => review(parse(desired), parse(live))),
+  judge: (/** @type {string} */ live) => guarded(() => lowerHealth(ruleHealth(parse(live)))),
+  decidesRemoval: () => Boolean(plugin.rule?.remove),
 };
 
 export const controller = {

@@ -1,7 +1,8 @@
 // The real host, behind `Context`. The bindings that it imports exist only inside a component.
 
-import * as context from "trimtab:plugin/context@0.1.0";
-import * as http from "trimtab:plugin/http@0.1.0";
+import * as admission from "trimtab:plugin/admission@0.2.0";
+import * as context from "trimtab:plugin/context@0.2.0";
+import * as http from "trimtab:plugin/http@0.2.0";
 import { Failure } from "./shared.js";
 
 /** @import { Context } from "./types.js" */
@@ -58,6 +59,7 @@ export const host = {
     })),
   holding: (target) => context.holding(target),
   parent: () => parse(context.parent()),
+  requester: () => admission.askedBy(),
   managedFields: () => parse(context.managedFields()),
   parseManifests: (text) =>
     attempt(

@@ -25,6 +25,16 @@ export class Manifest {
     return this.#adding("policies", { group, kind });
   }
 
+  /** Serves as a rule for a kind. The core group is `""`, and `"*"` is any group or kind. */
+  ruleFor(/** @type {string} */ group, /** @type {string} */ kind) {
+    return this.#adding("rules", { group, kind });
+  }
+
+  /** Refuses the config for a fault that its schema cannot express. The plugin does not load. */
+  configError(/** @type {string} */ message) {
+    return this.#setting("configError", message);
+  }
+
   /** Controls a kind, and writes its status. */
   controls(/** @type {string} */ apiVersion, /** @type {string} */ kind) {
     return this.#adding("controllers", { apiVersion, kind, status: true });

@@ -1,5 +1,7 @@
 // The policy role: how one child gets from its live state to its desired one.
 
+import { Verdict } from "./rule.js";
+
 /** @import { Action, Health, KubeObject, Propagation, Reason, Step } from "./types.js" */
 
 /** What the host should do about a child. Get one from a `Change`, or from the static methods. */
@@ -108,6 +110,11 @@ export class Change {
   because(/** @type {string} */ code, /** @type {string} */ message) {
     this.#reason = { code, message };
     return this;
+  }
+
+  /** For a rule: passes the object on, with any edits. */
+  pass() {
+    return new Verdict({ type: "amend", object: this.desired }, this.#reason);
   }
 
   /** Creates or updates the object. */

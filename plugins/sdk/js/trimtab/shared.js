@@ -1,4 +1,4 @@
-// What both roles share.
+// What all roles share.
 
 /** @import { Health, KubeObject, ObjectRef } from "./types.js" */
 

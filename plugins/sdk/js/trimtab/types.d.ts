@@ -1,5 +1,6 @@
 import type { Manifest } from "./manifest.js";
 import type { Change, Decision } from "./policy.js";
+import type { Verdict } from "./rule.js";
 
 /** A Kubernetes object, or a part of one. */
 export type KubeObject = Record<string, any>;
@@ -40,6 +41,19 @@ export type Action =
   | { type: "delete"; propagation: Propagation }
   | { type: "wait" | "refuse"; reason: Reason };
 
+/** What a rule makes of an object. */
+export type Ruling =
+  | { type: "pass" | "release" }
+  | { type: "amend"; object: KubeObject }
+  | { type: "wait" | "refuse"; reason: Reason };
+
+/** Who is writing. Once `isFinal`, an amendment no longer counts, and a refusal still does. */
+export interface Requester {
+  username: string;
+  groups: string[];
+  isFinal: boolean;
+}
+
 export interface Query {
   namespace?: string;
   /** A label selector, such as `app=web`. Each distinct one costs a watch. */
@@ -76,6 +90,8 @@ export interface Context {
   holding(target: ObjectRef): boolean;
   /** The parent's apiVersion, kind and metadata. */
   parent(): KubeObject;
+  /** For a rule: who is writing, if the call is about a request to the API server and not about a parent's child. */
+  requester(): Requester | undefined;
   /** The managedFields of the live child for a policy, and of its own object for a controller. */
   managedFields(): KubeObject[];
   /** The objects in YAML or JSON text, gzipped or not, read as kubectl reads them. */
@@ -100,10 +116,22 @@ export interface Policy {
   describe(manifest: Manifest): Manifest;
   /** Decides about a child that the parent wants. */
   decide(change: Change, cx: Context): Decision;
-  /** Decides about a child that the parent no longer wants, unless it is marked to be kept. The default deletes it. */
+  /** Decides about an unwanted child that is not marked to be kept. Without this, the standard policy for the kind does. */
   remove?(live: KubeObject, cx: Context): Decision;
-  /** Judges the live child. The default is `healthFromConditions`. */
+  /** Judges the live child. Without this, the standard policy for the kind does. */
   health?(live: KubeObject, cx: Context): Health;
+}
+
+/** One concern about objects of some kinds. Whatever it leaves alone is decided as it would be without it. */
+export interface Rule {
+  /** Names the kinds that this rule serves, and the access that it needs. */
+  describe(manifest: Manifest): Manifest;
+  /** Rules on an object that is wanted. In admission that object may have been through this rule before. */
+  adjust?(change: Change, cx: Context): Verdict;
+  /** Rules on an object that is about to be deleted, also where that is to recreate it. */
+  remove?(live: KubeObject, cx: Context): Verdict;
+  /** Judges a live child. Undefined leaves that to the next rule, and in the end to the policy. */
+  health?(live: KubeObject, cx: Context): Health | undefined;
 }
 
 /** Everything that an object should have now. */
@@ -155,6 +183,7 @@ export interface Plugin {
   name: string;
   version?: string;
   description?: string;
+  rule?: Rule;
   policy?: Policy;
   controller?: Controller;
 }

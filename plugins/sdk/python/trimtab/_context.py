@@ -33,6 +33,15 @@ class Response:
         return json.loads(self.body)
 
 
+@dataclass(frozen=True)
+class Requester:
+    """Who is writing. Once `is_final`, an amendment no longer counts, and a refusal still does."""
+
+    username: str
+    groups: list[str]
+    is_final: bool
+
+
 # Inside `Context`, `list` is the method.
 _Objects = list[Object]
 _Children = list[Child]
@@ -72,6 +81,9 @@ class Context(Protocol):
 
     def parent(self) -> Object:
         """The parent's apiVersion, kind and metadata."""
+
+    def requester(self) -> Requester | None:
+        """For a rule: who is writing, if the call is about a request to the API server and not about a child."""
 
     def managed_fields(self) -> _Objects:
         """The managedFields of the live child for a policy, and of its own object for a controller."""

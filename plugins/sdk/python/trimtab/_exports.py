@@ -13,13 +13,16 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports import controller as wit_controller
 from wit_world.exports import policy as wit_policy
+from wit_world.exports import rule as wit_rule
 from wit_world.imports import types
 
+from . import _policy, _rule
 from ._host import Host, lower_ref, parse
 from ._manifest import Manifest
 from ._plugin import declared
 from ._policy import Change, Decision, Step
 from ._types import Failure, Health, Object, Reason, at
+from ._verdict import Verdict
 
 importlib.import_module("plugin")
 if len(declared) != 1:
@@ -81,7 +84,9 @@ def lower_reason(reason: Reason | None) -> types.Reason:
     return types.Reason(reason.code, reason.message)
 
 
-def lower_health(health: Health) -> types.Health:
+def lower_health(health: Health | None) -> types.Health | None:
+    if health is None:
+        return None
     if health.state == "ready":
         return types.Health_Ready()
     kind = types.Health_Failed if health.state == "failed" else types.Health_Progressing
@@ -123,11 +128,38 @@ def lower_action(decision: Decision) -> wit_policy.Decision:
     raise ValueError(f"{decision.action!r} is not a decision's action")
 
 
+def lower_verdict(verdict: Verdict) -> wit_rule.Verdict:
+    if not isinstance(verdict, Verdict):
+        raise TypeError(f"expected a Verdict, such as change.pass_(), and got {type(verdict).__name__}")
+    match verdict.ruling:
+        case "pass":
+            return wit_rule.Verdict_Pass()
+        case "amend":
+            return wit_rule.Verdict_Amend(to_text(require(verdict.object, "an amended object")))
+        case "release":
+            return wit_rule.Verdict_Release()
+        case "wait":
+            return wit_rule.Verdict_Wait(lower_reason(verdict.reason))
+        case "refuse":
+            return wit_rule.Verdict_Refuse(lower_reason(verdict.reason))
+    raise ValueError(f"{verdict.ruling!r} is not a verdict's ruling")
+
+
+def overrides(role: object, base: type, method: str) -> bool:
+    return getattr(getattr(role, method), "__func__", None) is not getattr(base, method)
+
+
+def own_health(policy: _policy.Policy, live: Object) -> Health | None:
+    if not overrides(policy, _policy.Policy, "health"):
+        return None
+    return require(policy.health(live, HOST), "a Health from health()")
+
+
 class Describe(exports.Describe):
     @guarded
     def manifest(self, config: str | None) -> str:
         manifest = Manifest(parse(config))
-        for role in (PLUGIN.policy, PLUGIN.controller):
+        for role in (PLUGIN.policy, PLUGIN.controller, PLUGIN.rule):
             if role is not None:
                 manifest = require(role.describe(manifest), "a Manifest from describe()")
         return to_text(manifest._fields | PLUGIN.about)
@@ -137,7 +169,7 @@ class Policy(exports.Policy):
     @guarded
     def decide(self, desired: str | None, live: str | None) -> wit_policy.Outcome:
         policy, present = require(PLUGIN.policy, "a policy in plugin()"), parse(live)
-        health = Health() if present is None else require(policy.health(present, HOST), "a Health from health()")
+        health = Health() if present is None else own_health(policy, present)
         if desired is not None:
             decision = require(policy.decide(Change(parse(desired), present), HOST), "a Decision from decide()")
         elif at(present, "/metadata/annotations/trimtab.dev~1on-remove") == "keep":
@@ -154,6 +186,36 @@ class Policy(exports.Policy):
             recheck_after_ms=millis(decision.recheck),
             extra=None,
         )
+
+    @guarded
+    def judge(self, live: str) -> types.Health | None:
+        return lower_health(own_health(require(PLUGIN.policy, "a policy in plugin()"), parse(live)))
+
+    def decides_removal(self) -> bool:
+        return overrides(PLUGIN.policy, _policy.Policy, "remove")
+
+
+class Rule(exports.Rule):
+    @guarded
+    def review(self, desired: str | None, live: str | None) -> wit_rule.Ruling:
+        rule, present = require(PLUGIN.rule, "a rule in plugin()"), parse(live)
+        needs_health = desired is not None and present is not None and HOST.requester() is None
+        health = rule.health(present, HOST) if needs_health else None
+        verdict = rule.remove(present, HOST) if desired is None else rule.adjust(Change(parse(desired), present), HOST)
+        return wit_rule.Ruling(
+            verdict=lower_verdict(verdict),
+            reason=lower_reason(verdict.reason) if verdict.reason and verdict.ruling not in ("wait", "refuse") else None,
+            health=lower_health(health),
+            recheck_after_ms=millis(verdict.recheck),
+            extra=None,
+        )
+
+    @guarded
+    def judge(self, live: str) -> types.Health | None:
+        return lower_health(require(PLUGIN.rule, "a rule in plugin()").health(parse(live), HOST))
+
+    def decides_removal(self) -> bool:
+        return overrides(PLUGIN.rule, _rule.Rule, "remove")
 
 
 class Controller(exports.Controller):

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import context, http, types
+from wit_world.imports import admission, context, http, types
 
-from ._context import Child, Context, Level, Response
+from ._context import Child, Context, Level, Requester, Response
 from ._types import Failure, Health, Object, ObjectRef
 
 
@@ -76,6 +76,10 @@ class Host(Context):
     def parent(self) -> Any:
         return parse(context.parent())
 
+    def requester(self) -> Requester | None:
+        asker = admission.asked_by()
+        return None if asker is None else Requester(asker.username, asker.groups, asker.is_final)
+
     def managed_fields(self) -> Any:
         return parse(context.managed_fields())
 
@@ -96,7 +100,7 @@ class Host(Context):
 
     def send(self, method: str, url: str, *, headers: Mapping[str, str] | None = None, body: bytes = b"") -> Response:
         try:
-            response = http.send(http.Request(method, url, [*(headers or {}).items()], body))
+            response = http.send(http.Request(method, url, [*(headers or {}).items()], body, None))
         except Err as error:
             denied = isinstance(error.value, http.Error_Denied)
             raise Failure("HttpDenied" if denied else "HttpFailed", error.value.value, permanent=denied) from None

@@ -26,6 +26,14 @@ class Manifest:
         """Serves as the policy for a kind. The core group is `""`."""
         return self._adding("policies", {"group": group, "kind": kind})
 
+    def rule_for(self, group: str, kind: str) -> Self:
+        """Serves as a rule for a kind. The core group is `""`, and `"*"` is any group or kind."""
+        return self._adding("rules", {"group": group, "kind": kind})
+
+    def config_error(self, message: str) -> Self:
+        """Refuses the config for a fault that its schema cannot express. The plugin does not load."""
+        return self._setting("configError", message)
+
     def controls(self, api_version: str, kind: str) -> Self:
         """Controls a kind, and writes its status."""
         return self._adding("controllers", {"apiVersion": api_version, "kind": kind, "status": True})

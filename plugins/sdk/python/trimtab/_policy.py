@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 from ._context import Context
 from ._manifest import Manifest
 from ._types import Health, Object, ObjectRef, Reason, at, keys
+from ._verdict import Verdict
 
 Propagation = Literal["background", "foreground", "orphan"]
 
@@ -113,6 +114,10 @@ class Change:
         self._reason = Reason(code, message)
         return self
 
+    def pass_(self) -> Verdict:
+        """For a rule: passes the object on, with any edits."""
+        return Verdict("amend", self.desired, self._reason)
+
     def apply(self) -> Decision:
         """Creates or updates the object."""
         return Decision("apply", self.desired, reason=self._reason)
@@ -134,9 +139,9 @@ class Policy(ABC):
         """Decides about a child that the parent wants."""
 
     def remove(self, live: Object, cx: Context) -> Decision:
-        """Decides about a child that the parent no longer wants, unless it is marked to be kept."""
+        """Decides about an unwanted child that is not marked to be kept. Without this, the standard policy does."""
         return Decision.delete()
 
     def health(self, live: Object, cx: Context) -> Health:
-        """Judges the live child."""
+        """Judges the live child. Without this method, the standard policy for the kind does."""
         return Health.from_conditions(live)

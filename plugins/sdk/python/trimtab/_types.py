@@ -1,4 +1,4 @@
-"""What both roles share."""
+"""What all roles share."""
 
 from __future__ import annotations
 

@@ -1,12 +1,14 @@
 //! A desired object beside the live one.
 
-use crate::{Action, Context, Decision, Json, Propagation, Reason, Result, Value, rules::parse_quantity};
+use crate::{
+    Action, Context, Decision, Json, Propagation, Reason, Result, Ruling, Value, Verdict, rules::parse_quantity,
+};
 
 /// A child as its parent wants it, beside the child as it is.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Change {
-    /// What [`apply`](Self::apply) sends. A policy may edit it.
+    /// What [`apply`](Self::apply) sends, and [`pass`](Self::pass) passes on. A policy or a rule may edit it.
     pub desired: Value,
     /// None while the object does not exist.
     pub live: Option<Value>,
@@ -70,6 +72,11 @@ impl Change {
     /// Says why, for plans and logs.
     pub fn because(self, code: &str, message: impl Into<String>) -> Self {
         Self { reason: Some(Reason::new(code, message)), ..self }
+    }
+
+    /// For a rule: passes the object on, with any edits.
+    pub fn pass(self) -> Result<Verdict> {
+        Ok(Verdict { reason: self.reason, ..Ruling::Amend(self.desired).into() })
     }
 
     /// Creates or updates the object.

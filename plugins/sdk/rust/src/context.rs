@@ -4,11 +4,35 @@
 use crate::glue::host::Host;
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::Fake as Host;
-use crate::{Health, ObjectRef, Result, Value, http};
+use crate::{Health, ObjectRef, Requester, Result, Value, http};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// What a plugin may ask of the host. Reads come from its cache, and a change to what was read causes a new call.
 pub struct Context {
     pub(crate) host: Host,
+    has_run_default: AtomicBool,
+}
+
+/// Rust cannot say whether a trait's method is overridden, so the default ones leave a note.
+impl Context {
+    pub(crate) fn new(host: Host) -> Self {
+        Self { host, has_run_default: false.into() }
+    }
+
+    pub(crate) fn note_default(&self) {
+        self.has_run_default.store(true, Relaxed);
+    }
+
+    /// A method's result, or None if it is the default one.
+    pub(crate) fn unless_default<T>(&self, method: impl FnOnce(&Self) -> Result<T>) -> Result<Option<T>> {
+        self.has_run_default.store(false, Relaxed);
+        Ok(Some(method(self)?).filter(|_| !self.has_run_default.load(Relaxed)))
+    }
+
+    #[cfg(target_arch = "wasm32")]
+    pub(crate) fn is_overridden<T>(&self, method: fn(&Value, &Self) -> Result<T>) -> bool {
+        !matches!(self.unless_default(|cx| method(&Value::Null, cx)), Ok(None))
+    }
 }
 
 impl Context {
@@ -45,6 +69,11 @@ impl Context {
     /// The parent's apiVersion, kind and metadata.
     pub fn parent(&self) -> Value {
         self.host.parent()
+    }
+
+    /// For a rule: who is writing, if the call is about a request to the API server and not about a parent's child.
+    pub fn requester(&self) -> Option<Requester> {
+        self.host.requester()
     }
 
     /// The managedFields of the live child for a policy, and of its own object for a controller.

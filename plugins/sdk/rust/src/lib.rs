@@ -1,27 +1,26 @@
 //! Write Trimtab plugins in Rust.
 //!
-//! A [`Policy`] says how one child gets from its live state to its desired one. A [`Controller`] says what an
-//! object should have, and when it may go. Implement either and name it in [`plugin!`]:
+//! A [`Rule`] changes one thing about how objects of a kind are treated. A [`Policy`] says all of how a child gets from
+//! its live state to its desired one. A [`Controller`] says what an object should have, and when it may go. Implement any
+//! of them and name it in [`plugin!`]:
 //!
 //! ```
 //! use trimtab_sdk::*;
 //!
-//! struct KeepScaledReplicas;
+//! struct AtLeastTwo;
 //!
-//! impl Policy for KeepScaledReplicas {
+//! impl Rule for AtLeastTwo {
 //!     fn describe(manifest: Manifest) -> Manifest {
-//!         manifest.policy_for("apps", "Deployment").reads("autoscaling", "HorizontalPodAutoscaler")
+//!         manifest.rule_for("apps", "Deployment")
 //!     }
 //!
-//!     fn decide(change: Change, cx: &Context) -> Result<Decision> {
-//!         if change.is_autoscaled(cx)? {
-//!             return change.keeping("/spec/replicas").apply();
-//!         }
-//!         change.apply()
+//!     fn adjust(change: Change, _: &Context) -> Result<Verdict> {
+//!         let replicas = change.desired.int("/spec/replicas").unwrap_or(1);
+//!         change.setting("/spec/replicas", replicas.max(2)).pass()
 //!     }
 //! }
 //!
-//! plugin!(policy: KeepScaledReplicas);
+//! plugin!(rule: AtLeastTwo);
 //! ```
 //!
 //! Objects are [`Value`]s, with the helpers of [`Json`]. The [`testing`] module runs a plugin natively.
@@ -37,6 +36,7 @@ pub mod http;
 mod json;
 mod manifest;
 mod policy;
+mod rule;
 pub mod rules;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -51,44 +51,39 @@ pub use json::Json;
 pub use k8s_openapi;
 pub use manifest::{Access, Manifest, Prune, Verb};
 pub use policy::{Action, Decision, Policy, Propagation, Step};
+pub use rule::{Requester, Rule, Ruling, Verdict};
 pub use serde_json::{self, Value, json};
 pub use types::{Error, ObjectRef, Reason, Result};
 
-/// Makes this crate a plugin: `plugin!(policy: A)`, `plugin!(controller: B)` or `plugin!(policy: A, controller: B)`.
+/// Makes this crate a plugin, in one role or several: `plugin!(rule: A)`, `plugin!(policy: A, controller: B)` and so on.
 #[macro_export]
 macro_rules! plugin {
-    (policy: $policy:ty) => { $crate::plugin!(@roles [$policy] []); };
-    (controller: $controller:ty) => { $crate::plugin!(@roles [] [$controller]); };
-    (policy: $policy:ty, controller: $controller:ty) => { $crate::plugin!(@roles [$policy] [$controller]); };
-    (@roles [$($policy:ty)?] [$($controller:ty)?]) => {
+    (@describe policy $type:ty) => { <$type as $crate::Policy>::describe };
+    (@describe controller $type:ty) => { <$type as $crate::Controller>::describe };
+    (@describe rule $type:ty) => { <$type as $crate::Rule>::describe };
+    ($($role:ident: $type:ty),+ $(,)?) => {
         #[cfg(target_arch = "wasm32")]
         const _: () = {
-            struct Exports;
+            struct TrimtabExports;
 
-            impl $crate::glue::describe::Guest for Exports {
+            impl $crate::glue::describe::Guest for TrimtabExports {
                 fn manifest(config: Option<String>) -> String {
                     let package = [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
                     $crate::glue::describe::manifest(package, config, |manifest| {
-                        $(let manifest = <$policy as $crate::Policy>::describe(manifest);)?
-                        $(let manifest = <$controller as $crate::Controller>::describe(manifest);)?
+                        $(let manifest = $crate::plugin!(@describe $role $type)(manifest);)+
                         manifest
                     })
                 }
             }
-            $crate::glue::describe::export!(Exports);
+            $crate::glue::describe::export!(TrimtabExports);
 
-            $(
-                type PolicyExports = $crate::glue::policy::Adapter<$policy>;
-                $crate::glue::policy::export!(PolicyExports);
-            )?
-            $(
-                type ControllerExports = $crate::glue::controller::Adapter<$controller>;
-                $crate::glue::controller::export!(ControllerExports);
-            )?
+            $(const _: () = {
+                type TrimtabRole = $crate::glue::$role::Adapter<$type>;
+                $crate::glue::$role::export!(TrimtabRole);
+            };)+
         };
 
         // A native build exports nothing, and would call the whole plugin dead code.
-        $(const _: fn($crate::Manifest) -> $crate::Manifest = <$policy as $crate::Policy>::describe;)?
-        $(const _: fn($crate::Manifest) -> $crate::Manifest = <$controller as $crate::Controller>::describe;)?
+        $(const _: fn($crate::Manifest) -> $crate::Manifest = $crate::plugin!(@describe $role $type);)+
     };
 }

@@ -29,6 +29,16 @@ impl Manifest {
         self.adding("policies", json!({"group": group, "kind": kind}))
     }
 
+    /// Serves as a rule for a kind. The core group is `""`, and `"*"` is any group or kind.
+    pub fn rule_for(self, group: &str, kind: &str) -> Self {
+        self.adding("rules", json!({"group": group, "kind": kind}))
+    }
+
+    /// Refuses the config for a fault that its schema cannot express. The plugin does not load.
+    pub fn config_error(self, message: impl Into<String>) -> Self {
+        self.with("/configError", message.into())
+    }
+
     /// Controls a kind, and writes its status.
     pub fn controls(self, api_version: &str, kind: &str) -> Self {
         self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "status": true}))

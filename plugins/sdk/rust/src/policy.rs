@@ -12,12 +12,15 @@ pub trait Policy {
     fn decide(change: Change, cx: &Context) -> Result<Decision>;
 
     /// Decides about a child that the parent no longer wants. The host releases one that is marked to be kept.
-    fn remove(_live: &Value, _cx: &Context) -> Result<Decision> {
+    /// Without this method, the standard policy for the kind decides.
+    fn remove(_live: &Value, cx: &Context) -> Result<Decision> {
+        cx.note_default();
         Ok(Action::Delete(Propagation::Background).into())
     }
 
-    /// Judges the live child.
-    fn health(live: &Value, _cx: &Context) -> Result<Health> {
+    /// Judges the live child. Without this method, the standard policy for the kind does.
+    fn health(live: &Value, cx: &Context) -> Result<Health> {
+        cx.note_default();
         Ok(Health::from_conditions(live))
     }
 }
@@ -131,11 +134,15 @@ impl Decision {
     }
 }
 
-/// One call as the host makes it: the decision, and the health that goes with it.
-pub(crate) fn run<P: Policy>(desired: Option<Value>, live: Option<Value>, cx: &Context) -> Result<(Decision, Health)> {
+/// One call as the host makes it: the decision, and the health that goes with it if the policy has a view.
+pub(crate) fn run<P: Policy>(
+    desired: Option<Value>,
+    live: Option<Value>,
+    cx: &Context,
+) -> Result<(Decision, Option<Health>)> {
     let health = match &live {
-        Some(live) => P::health(live, cx)?,
-        None => Health::Ready,
+        Some(live) => cx.unless_default(|cx| P::health(live, cx))?,
+        None => Some(Health::Ready),
     };
     let decision = match (desired, live) {
         (Some(desired), live) => P::decide(Change::new(desired, live), cx)?,
@@ -143,6 +150,6 @@ pub(crate) fn run<P: Policy>(desired: Option<Value>, live: Option<Value>, cx: &C
         (None, Some(live)) => P::remove(&live, cx)?,
         (None, None) => Decision::keep(),
     };
-    let health = decision.health.clone().unwrap_or(health);
+    let health = decision.health.clone().or(health);
     Ok((decision, health))
 }

@@ -30,6 +30,7 @@ pub struct Fake {
     config: Option<Value>,
     memo: Option<String>,
     parent: Value,
+    requester: Option<Requester>,
     objects: Vec<Value>,
     children: Vec<Child>,
     held: Vec<ObjectRef>,
@@ -58,6 +59,12 @@ impl Fake {
     /// Sets the parent that a policy sees.
     pub fn with_parent(self, parent: Value) -> Self {
         Self { parent, ..self }
+    }
+
+    /// Makes the call one about this user's request to the API server.
+    pub fn with_requester(self, username: &str, groups: &[&str]) -> Self {
+        let groups = groups.iter().map(ToString::to_string).collect();
+        Self { requester: Some(Requester { username: username.into(), groups, is_final: false }), ..self }
     }
 
     /// Sets the clock, in milliseconds since the Unix epoch.
@@ -96,15 +103,22 @@ impl Fake {
 
     /// The context, for testing a function that takes one.
     pub fn context(&self) -> Context {
-        Context { host: self.clone() }
+        Context::new(self.clone())
     }
 
-    /// What a policy decides, with the health filled in.
+    /// What a policy decides, with the health filled in. There is no standard policy here, so the trait's defaults hold.
     pub fn decide<P: Policy>(&self, desired: impl Into<Option<Value>>, live: Option<Value>) -> Result<Decision> {
         let mut cx = self.context();
         cx.host.managed_fields = live.iter().flat_map(|live| live.items("/metadata/managedFields")).cloned().collect();
-        let (decision, health) = policy::run::<P>(desired.into(), live, &cx)?;
-        Ok(decision.with_health(health))
+        let (decision, health) = policy::run::<P>(desired.into(), live.clone(), &cx)?;
+        Ok(decision.with_health(health.unwrap_or_else(|| Health::from_conditions(&live.unwrap_or_default()))))
+    }
+
+    /// What a rule makes of a wanted object, or without one of a removal. An object that it leaves as it is passes.
+    pub fn review<R: Rule>(&self, desired: impl Into<Option<Value>>, live: Option<Value>) -> Result<Verdict> {
+        let Some(desired) = desired.into() else { return R::remove(&live.unwrap_or_default(), &self.context()) };
+        let verdict = R::adjust(Change::new(desired.clone(), live), &self.context())?;
+        Ok(if verdict.ruling == Ruling::Amend(desired) { Verdict { ruling: Ruling::Pass, ..verdict } } else { verdict })
     }
 
     /// What a controller plans.
@@ -153,6 +167,10 @@ impl Fake {
 
     pub(crate) fn parent(&self) -> Value {
         self.parent.clone()
+    }
+
+    pub(crate) fn requester(&self) -> Option<Requester> {
+        self.requester.clone()
     }
 
     pub(crate) fn managed_fields(&self) -> Value {

@@ -1,4 +1,4 @@
-//! What both roles share.
+//! What all roles share.
 
 use crate::{Json, Value};
 use std::fmt;

@@ -3,10 +3,10 @@
 #[allow(missing_docs)]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "wit/0.1.0",
-        inline: "package trimtab:sdk; world describe { export trimtab:plugin/describe@0.1.0; }",
+        path: "wit/0.2.0",
+        inline: "package trimtab:sdk; world describe { export trimtab:plugin/describe@0.2.0; }",
         world: "trimtab:sdk/describe",
-        with: { "trimtab:plugin/types@0.1.0": crate::glue::wit, "trimtab:plugin/describe@0.1.0": generate },
+        with: { "trimtab:plugin/types@0.2.0": crate::glue::wit, "trimtab:plugin/describe@0.2.0": generate },
         pub_export_macro: true,
         export_macro_name: "export_describe",
         default_bindings_module: "::trimtab_sdk::glue::describe::bindings",

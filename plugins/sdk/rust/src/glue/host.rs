@@ -1,7 +1,7 @@
 //! The real host, behind [`Context`](crate::Context).
 
-use super::imports::trimtab::plugin::{context as wit, http as wit_http};
-use crate::{Child, Error, Level, ObjectRef, Query, Result, Value, context::parse, http};
+use super::imports::trimtab::plugin::{admission, context as wit, http as wit_http};
+use crate::{Child, Error, Level, ObjectRef, Query, Requester, Result, Value, context::parse, http};
 
 pub(crate) struct Host;
 
@@ -42,6 +42,10 @@ impl Host {
         parse(&wit::parent())
     }
 
+    pub fn requester(&self) -> Option<Requester> {
+        admission::asked_by().map(|it| Requester { username: it.username, groups: it.groups, is_final: it.is_final })
+    }
+
     pub fn managed_fields(&self) -> Value {
         parse(&wit::managed_fields())
     }
@@ -69,7 +73,7 @@ impl Host {
     }
 
     pub fn send(&self, http::Request { method, url, headers, body }: http::Request) -> Result<http::Response> {
-        match wit_http::send(&wit_http::Request { method, url, headers, body }) {
+        match wit_http::send(&wit_http::Request { method, url, headers, body, extra: None }) {
             Ok(wit_http::Response { status, headers, body }) => Ok(http::Response { status, headers, body }),
             Err(wit_http::Error::Denied(message)) => Err(Error::permanent("HttpDenied", message)),
             Err(wit_http::Error::Failed(message)) => Err(Error::transient("HttpFailed", message)),

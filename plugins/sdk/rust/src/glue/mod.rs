@@ -8,13 +8,15 @@ pub mod controller;
 pub mod describe;
 pub(crate) mod host;
 pub mod policy;
+pub mod rule;
 
 mod imports {
     wit_bindgen::generate!({
-        path: "wit/0.1.0",
+        path: "wit/0.2.0",
         inline: "package trimtab:sdk; world imports {
-            import trimtab:plugin/context@0.1.0;
-            import trimtab:plugin/http@0.1.0;
+            import trimtab:plugin/context@0.2.0;
+            import trimtab:plugin/http@0.2.0;
+            import trimtab:plugin/admission@0.2.0;
         }",
         world: "trimtab:sdk/imports",
         generate_all,
@@ -30,7 +32,7 @@ fn enter() -> Context {
     std::panic::set_hook(Box::new(|panic| {
         host::Host.log(Level::Error, &panic.to_string(), &json!({"panic": true}));
     }));
-    Context { host: host::Host }
+    Context::new(host::Host)
 }
 
 /// The value is never dropped, since the instance's memory is about to go as a whole.

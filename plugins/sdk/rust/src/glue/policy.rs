@@ -3,10 +3,10 @@
 #[allow(missing_docs)]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "wit/0.1.0",
-        inline: "package trimtab:sdk; world policy { export trimtab:plugin/policy@0.1.0; }",
+        path: "wit/0.2.0",
+        inline: "package trimtab:sdk; world policy { export trimtab:plugin/policy@0.2.0; }",
         world: "trimtab:sdk/policy",
-        with: { "trimtab:plugin/types@0.1.0": crate::glue::wit, "trimtab:plugin/policy@0.1.0": generate },
+        with: { "trimtab:plugin/types@0.2.0": crate::glue::wit, "trimtab:plugin/policy@0.2.0": generate },
         pub_export_macro: true,
         export_macro_name: "export_policy",
         default_bindings_module: "::trimtab_sdk::glue::policy::bindings",
@@ -30,11 +30,19 @@ impl<P: Policy> wit::Guest for Adapter<P> {
         Ok(wit::Outcome {
             decision: decision.action.into(),
             reason: decision.reason.map(Into::into),
-            health: health.into(),
+            health: health.map(Into::into),
             memo: decision.memo,
             recheck_after_ms: decision.recheck_after.map(super::millis),
             extra: None,
         })
+    }
+
+    fn judge(live: String) -> Result<Option<wit::Health>, wit::Failure> {
+        Ok(super::enter().unless_default(|cx| P::health(&parse(&live), cx))?.map(Into::into))
+    }
+
+    fn decides_removal() -> bool {
+        super::enter().is_overridden(P::remove)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What operators can swap by config.
 
-use crate::{Value, json};
+use crate::{Json, Manifest, Value, json};
 
 /// A field of a policy's config that one of these rules obeys.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,18 @@ pub fn config_schema(choices: &[Choice]) -> Value {
         }
         Choice::Replicas => ("replicas", json!({"enum": ["unless-autoscaled", "always", "at-creation"]})),
     }))
+}
+
+/// The schema of a list such as `[{group: apps, kind: Deployment}]`, for a rule whose config names its kinds.
+pub fn kinds_schema() -> Value {
+    let mut kind = closed([("group", json!({"type": "string"})), ("kind", json!({"type": "string"}))].into_iter());
+    kind["required"] = json!(["kind"]);
+    json!({"type": "array", "minItems": 1, "items": kind})
+}
+
+/// Serves as a rule for each kind in a list that has passed [`kinds_schema`].
+pub fn rule_for_kinds(manifest: Manifest, kinds: &Value) -> Manifest {
+    kinds.items("").iter().fold(manifest, |manifest, it| manifest.rule_for(it.text("/group"), it.kind()))
 }
 
 fn closed<'a>(fields: impl Iterator<Item = (&'a str, Value)>) -> Value {

@@ -5,7 +5,7 @@ use crate::{Action, Context, Decision, Json, Manifest, Propagation, Query, Resul
 /// Asks for what [`delete_unless_in_use`] needs.
 pub fn reads_pods_on_removal(manifest: Manifest) -> Manifest {
     // One object may be in use by thousands of Pods.
-    manifest.reads("", "Pod").limits("256Mi", "5s").with("/readsOnRemoval", true)
+    manifest.reads("", "Pod").limits("256Mi", "5s")
 }
 
 /// Deletes a ConfigMap or Secret once no Pod from before it was dropped uses it, as the old Pods do throughout a rollout

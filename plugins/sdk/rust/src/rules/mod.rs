@@ -1,4 +1,4 @@
-//! Rules that several policies share.
+//! What the standard policies are made of, for use in your own.
 
 mod choices;
 mod claims;
@@ -12,13 +12,13 @@ mod recreate;
 mod replicas;
 mod rollout;
 
-pub use choices::{Choice, config_schema};
+pub use choices::{Choice, config_schema, kinds_schema, rule_for_kinds};
 pub use claims::{keep_on_removal, resize_refusal};
 pub use data::merge_data;
 pub use duration::parse_duration;
 pub use fingerprint::fingerprint;
 pub use in_use::{delete_unless_in_use, reads_pods_on_removal};
-pub use others::leave_to_others;
+pub use others::{leave_to_others, twin};
 pub use quantity::parse_quantity;
 pub use recreate::{Unasked, recreate};
 pub use replicas::keep_scaled_replicas;

@@ -18,15 +18,16 @@ pub fn leave_to_others(change: Change, cx: &Context) -> Change {
     cx.config().items("/leaveToOthers").iter().filter_map(Value::as_str).fold(change, Change::leaving)
 }
 
+/// The element of a live list that a desired one stands for: the one with its `name`, or else the one in its place.
+pub fn twin<'a>(item: &Value, place: usize, live: &'a [Value]) -> Option<&'a Value> {
+    item.get("name").map_or(live.get(place), |name| live.iter().find(|other| other["name"] == *name))
+}
+
 fn follow(desired: &mut Value, live: &Value, path: &str) {
     if let Some((list, rest)) = path.split_once("/*") {
         let (items, present) = (desired.pointer_mut(list).and_then(Value::as_array_mut), live.items(list));
         for (index, item) in items.into_iter().flatten().enumerate() {
-            let twin = match item.get("name") {
-                Some(name) => present.iter().find(|other| other["name"] == *name),
-                None => present.get(index),
-            };
-            twin.inspect(|twin| follow(item, twin, rest));
+            twin(item, index, present).inspect(|twin| follow(item, twin, rest));
         }
     } else if !live.has(path) {
         desired.unset(path);

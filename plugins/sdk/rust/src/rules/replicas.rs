@@ -1,6 +1,6 @@
 //! Who decides how many replicas a workload has.
 
-use crate::{Change, Context, Json, Query, Result};
+use crate::{Change, Context, Json, Query, Result, Value};
 
 const REPLICAS: &str = "/spec/replicas";
 const MEMO: &str = "replicas=";
@@ -8,11 +8,24 @@ const MEMO: &str = "replicas=";
 impl Change {
     /// Whether a HorizontalPodAutoscaler, anyone's, targets this object. The plugin must ask to read that kind.
     pub fn is_autoscaled(&self, cx: &Context) -> Result<bool> {
+        Ok(self.autoscaler(cx)?.is_some())
+    }
+
+    /// The HorizontalPodAutoscaler that targets this object, if any does. The plugin must ask to read that kind.
+    pub fn autoscaler(&self, cx: &Context) -> Result<Option<Value>> {
         let query = Query::new("autoscaling/v2", "HorizontalPodAutoscaler")
             .within(self.desired.namespace().unwrap_or_default())
             .with_field("/spec/scaleTargetRef/name", self.desired.name());
-        Ok(cx.list(&query)?.iter().any(|hpa| hpa.text("/spec/scaleTargetRef/kind") == self.desired.kind()))
+        let targets_it = |target: &Value| {
+            let is_elsewhere = group(target).zip(group(&self.desired)).is_some_and(|(its, ours)| its != ours);
+            target.kind() == self.desired.kind() && !is_elsewhere
+        };
+        Ok(cx.list(&query)?.into_iter().find(|autoscaler| targets_it(autoscaler.at("/spec/scaleTargetRef"))))
     }
+}
+
+fn group(object: &Value) -> Option<&str> {
+    Some(object.text("/apiVersion").split_once('/')?.0)
 }
 
 /// Takes the parent's count when it sets one and no autoscaler targets the workload, and the live count otherwise,
