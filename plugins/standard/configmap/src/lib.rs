@@ -23,6 +23,10 @@ impl Policy for ConfigMap {
     fn remove(live: &Value, cx: &Context) -> Result<Decision> {
         rules::delete_unless_in_use(live, cx)
     }
+
+    fn health(_: &Value, _: &Context) -> Result<Health> {
+        Ok(Health::Ready)
+    }
 }
 
 /// The CA bundles that the ConfigMap asks OpenShift to fill in.

@@ -41,6 +41,10 @@ impl Policy for Generic {
         let stays = holds_others_data(live) && live.annotation("trimtab.dev/on-remove") != Some("delete");
         Ok(if stays { Action::Release } else { Action::Delete(Propagation::Background) }.into())
     }
+
+    fn health(live: &Value, _: &Context) -> Result<Health> {
+        Ok(Health::from_conditions(live))
+    }
 }
 
 /// Deleting one of these deletes everything in it, whoever made that.

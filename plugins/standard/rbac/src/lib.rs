@@ -25,6 +25,10 @@ impl Policy for Rbac {
         }
         change.apply()
     }
+
+    fn health(_: &Value, _: &Context) -> Result<Health> {
+        Ok(Health::Ready)
+    }
 }
 
 plugin!(policy: Rbac);

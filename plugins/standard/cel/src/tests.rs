@@ -1,0 +1,94 @@
+use super::*;
+use trimtab_sdk::testing::Fake;
+
+fn web() -> Value {
+    let containers = json!([{"name": "main", "image": "app:1"}, {"name": "proxy", "image": "proxy:latest"}]);
+    json!({"metadata": {"name": "web"}, "spec": {"replicas": 1, "containers": containers}})
+}
+
+fn review(config: Value, live: Option<Value>) -> Result<Ruling> {
+    assert_eq!(config::check(&config), Ok(()));
+    Ok(Fake::new().with_config(config).review::<Cel>(web(), live)?.ruling)
+}
+
+fn set(path: &str, value: &str) -> Result<Value> {
+    match review(json!({"set": [{"path": path, "value": value}]}), None)? {
+        Ruling::Amend(object) => Ok(object),
+        _ => Ok(web()),
+    }
+}
+
+#[test]
+fn values_are_computed_with_integers_macros_and_string_functions() {
+    for (source, expected) in [
+        ("desired.spec.replicas + 1", json!(2)),
+        ("live == null && requester == null", json!(true)),
+        (
+            "desired.spec.containers.filter(c, c.image.matches(':latest$')).map(c, c.name.upperAscii())",
+            json!(["PROXY"]),
+        ),
+        ("desired.metadata.?labels.team.orValue('none')", json!("none")),
+        ("{'a': has(desired.spec.paused), 'b': type(1) == int}", json!({"a": false, "b": true})),
+    ] {
+        assert_eq!(set("/x", source).unwrap()["x"], expected, "{source}");
+    }
+}
+
+#[test]
+fn a_path_makes_maps_and_no_lists_and_null_takes_a_field_out() {
+    assert_eq!(set("/metadata/labels/a~1b", "'c'").unwrap().label("a/b"), Some("c"));
+    assert_eq!(set("/spec/containers/*/tty", "true").unwrap().all("/spec/containers/*/tty"), [true, true]);
+    assert_eq!(set("/spec/replicas", "null").unwrap()["spec"].get("replicas"), None);
+    for (path, value) in [("/spec/more/volumes/*/name", "'x'"), ("/spec/absent/field", "null")] {
+        assert_eq!(set(path, value).unwrap(), web());
+    }
+    for path in ["/spec/containers/2/tty", "/spec/containers/main", "/spec/replicas/x", "/spec/*"] {
+        assert!(set(path, "1").unwrap_err().reason.message.starts_with("set[0].path: "), "{path}");
+    }
+}
+
+#[test]
+fn keep_matches_elements_by_name_and_a_refusal_sees_the_amended_object() {
+    let live = json!({"spec": {"containers": [{"name": "proxy", "image": "proxy:7"}]}});
+    let refuse =
+        json!([{"when": "desired.spec.containers.exists(c, c.image.endsWith(':latest'))", "message": "pin it"}]);
+    let config = json!({"keep": [{"path": "/spec/containers/*/image"}], "refuse": refuse});
+    let Ok(Ruling::Amend(kept)) = review(config.clone(), Some(live)) else { panic!("no amendment") };
+    assert_eq!(kept.all("/spec/containers/*/image"), ["app:1", "proxy:7"]);
+    assert_eq!(review(config, None), Ok(Ruling::Refuse(Reason::new("Refused", "pin it"))));
+}
+
+#[test]
+fn a_bad_expression_is_named_with_its_position() {
+    for (config, start) in [
+        (
+            json!({"refuse": [{"when": "true"}, {"when": "desired.spec.replicas >* 2"}]}),
+            "refuse[1].when: line 1, column 24: ",
+        ),
+        (json!({"ready": "true &&\n  lvie.ok"}), "ready: line 2, column 3: lvie is not"),
+        (json!({"failed": "[1].all(x, x > y)"}), "failed: line 1, column 16: y is not"),
+        (json!({"failed": "live.name.startswith('a')"}), "failed: line 1, column 11: startswith is not"),
+        (json!({"keep": [{"path": "/a", "when": "1"}]}), "keep[0].when: line 1, column 1: its result is neither"),
+        (json!({"set": [{"path": "/a", "value": "web"}]}), "set[0].value: line 1, column 1: web is not"),
+        (json!({"set": [{"path": "spec.replicas", "value": "2"}]}), "set[0].path: "),
+        (json!({"ready": ""}), "ready: line "),
+    ] {
+        let said = config::check(&config).unwrap_err();
+        assert!(said.starts_with(start), "{said}");
+    }
+}
+
+#[test]
+fn health_is_failed_ready_or_progressing_and_a_missing_status_is_not_ready() {
+    let config = json!({"ready": "live.status.phase == 'Running'", "failed": "live.status.phase == 'Failed'"});
+    let health = |config: &Value, live| Cel::health(&live, &Fake::new().with_config(config.clone()).context()).unwrap();
+    let in_phase = |phase| json!({"status": {"phase": phase}});
+    assert_eq!(health(&config, in_phase("Running")), Some(Health::Ready));
+    assert!(matches!(health(&config, in_phase("Failed")), Some(Health::Failed(_))));
+    assert!(matches!(health(&config, in_phase("Pending")), Some(Health::Progressing(_))));
+    assert_eq!(
+        health(&config, json!({})),
+        Some(Health::progressing("ExpressionFailed", "failed: No such key: status"))
+    );
+    assert_eq!(health(&json!({"failed": config["failed"]}), in_phase("Running")), None);
+}
