@@ -170,6 +170,17 @@ spec:
             type: object
           spec:
             properties:
+              admission:
+                description: Makes a rule act on the objects that others write too, on hosts that serve admission.
+                properties:
+                  failurePolicy:
+                    default: Ignore
+                    description: Whether a request passes or is denied while the rule cannot answer.
+                    enum:
+                    - Ignore
+                    - Fail
+                    type: string
+                type: object
               candidate:
                 description: A version on trial. Its config and grants default to the Plugin's own.
                 properties:
@@ -223,7 +234,7 @@ spec:
                     - Canary
                     type: string
                   scope:
-                    description: The objects that it serves. These are children for a policy, and parents for a controller.
+                    description: The objects that it serves. These are children for a policy or a rule, and parents for a controller.
                     properties:
                       namespaceSelector:
                         properties:
@@ -401,8 +412,12 @@ spec:
                     pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m))+$
                     type: string
                 type: object
+              order:
+                description: Rules run by this number, and then by name. The default is 0.
+                format: int32
+                type: integer
               scope:
-                description: The objects that it serves. These are children for a policy, and parents for a controller.
+                description: The objects that it serves. These are children for a policy or a rule, and parents for a controller.
                 properties:
                   namespaceSelector:
                     properties:
@@ -536,7 +551,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: Ready, and CandidateReady while there is a candidate.
+                description: Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`.
                 items:
                   properties:
                     lastTransitionTime:

@@ -3,13 +3,14 @@
 use std::{fs, path::Path};
 
 /// From the bottom up.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["model", "tasks"],
     &["cluster", "sandbox"],
     &["plugins"],
     &["planner"],
     &["ops"],
     &["engine", "preview"],
+    &["admission"],
     &["cases", "rollout"],
     &["crds"],
     &["cli"],

@@ -2,6 +2,7 @@
 //!
 //! The library's whole interface is the command line. `docs/architecture.md` has a map of the modules.
 
+mod admission;
 mod cases;
 mod cli;
 mod cluster;

@@ -54,7 +54,10 @@ fn a_case_that_cannot_run_says_why() {
         (documented_case().replace("objects:", "object:"), "unknown field `object`"),
         (documented_case() + "version: 2", "its version is 2"),
         (documented_case() + "config: {replicas: never}", "config.replicas"),
-        (documented_case().replace("kind: Deployment, metadata", "kind: Job, metadata"), "not the policy for Job"),
+        (
+            documented_case().replace("kind: Deployment, metadata", "kind: Job, metadata"),
+            "not a rule or the policy for Job",
+        ),
         ("description: nothing".into(), "it needs desired or live"),
     ] {
         fs::write(folder.path().join("case.yaml"), case).unwrap();
@@ -68,7 +71,7 @@ fn inspect_shows_what_a_plugin_is_and_asks_for() {
     let (_, said) = trimtab(&["plugin", "inspect", "deployment", "-o", "json"]);
     let shown: serde_json::Value = serde_json::from_str(&said).unwrap();
     assert_eq!((&shown["roles"][0], &shown["policies"][0]["kind"]), (&"policy".into(), &"Deployment".into()));
-    assert_eq!(shown["interfaceVersion"], "0.1.0");
+    assert_eq!(shown["interfaceVersion"], "0.2.0");
     assert!(shown["access"].to_string().contains("HorizontalPodAutoscaler"), "{said}");
     assert!(shown["configSchema"]["properties"]["replicas"].is_object(), "{said}");
     assert_eq!(shown["digest"].as_str().unwrap().strip_prefix("sha256:").unwrap().len(), 64);

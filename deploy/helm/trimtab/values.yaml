@@ -17,6 +17,10 @@ namespaces: []
 # A Bundle without an account can write whatever namespaced kind the host can, so add write verbs with care.
 extraRules: []
 
+admission:
+  # Lets the rules that have `admission` act on what others write too. Read docs/security.md first.
+  enabled: false
+
 logFormat: json
 # Such as RUST_LOG or HTTPS_PROXY.
 env: []

@@ -3,6 +3,7 @@
 //! A case runs through the real sandbox and the real planner. `docs/cases.md` describes the format.
 
 mod outcome;
+mod request;
 mod save;
 mod scene;
 mod stand_in;
@@ -11,7 +12,7 @@ pub use save::{Captured, capture};
 
 use crate::model::{ObjectRef, manifests};
 use crate::plugins::{Origin, Plugin, PluginSet, Registration, Spec};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, contract::Requester};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -32,6 +33,8 @@ pub struct Case {
     desired: Option<Value>,
     live: Option<Value>,
     memo: Option<String>,
+    /// For a rule: makes the case one of admission.
+    requester: Option<Requester>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     children: Vec<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -75,13 +78,14 @@ impl Case {
         ensure!(version == VERSION, "its version is {version}, and this trimtab reads version {VERSION}");
         ensure!(
             case.is_for_policy() || case.parent.is_some(),
-            "it needs desired or live for a policy, or parent for a controller"
+            "it needs desired or live for a rule or a policy, or parent for a controller"
         );
         let has_controller_fields = !case.children.is_empty() || case.finalizer || !case.holding.is_empty();
         ensure!(
             !(case.is_for_policy() && has_controller_fields),
             "children, finalizer and holding are for a controller, and desired and live for a policy"
         );
+        ensure!(case.is_for_policy() || case.requester.is_none(), "requester is for a rule, and needs desired or live");
         Ok(case)
     }
 
@@ -93,6 +97,9 @@ impl Case {
     pub async fn run(&self, bench: &Bench<'_>) -> Result<Value> {
         let spec = Spec { config: self.config.clone(), ..Spec::default() };
         let plugin = Plugin::load(bench.sandbox, bench.name, bench.wasm, &spec).await?;
+        if let Some(requester) = &self.requester {
+            return request::run(self, requester, plugin).await;
+        }
         let mut scene = scene::Scene::set(self, &plugin)?;
         let tested = Registration::new(plugin, Origin::Loaded, jiff::Timestamp::MIN);
         let plugins = PluginSet::new(bench.standard.iter().cloned().chain([tested]).chain(scene.stand_in.take()));

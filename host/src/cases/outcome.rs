@@ -2,7 +2,7 @@
 
 use super::scene::Scene;
 use crate::model::{Action, Object, ObjectRef, drop_nulls, inventory::Inventory, names};
-use crate::planner::report::{Planned, Report};
+use crate::planner::report::{Planned, Report, Ruled};
 use crate::planner::{Planner, predicted, without_marks};
 use crate::plugins::PluginSet;
 use anyhow::{Result, ensure};
@@ -12,10 +12,14 @@ use std::sync::Arc;
 pub async fn of(scene: Scene, plugins: PluginSet, tested: &str) -> Result<Value> {
     let Scene { world, parent, controller, child, .. } = scene;
     let is_served = match &child {
-        Some(child) => plugins.policies(&child.kind).next().is_some_and(|registration| registration.name == tested),
+        Some(child) => {
+            let rules = plugins.rules().into_iter().filter(|registration| registration.rule.covers(&child.kind));
+            plugins.policies(&child.kind).take(1).chain(rules).any(|registration| registration.name == tested)
+        }
         None => plugins.controllers(&parent.reference.kind).iter().any(|(registration, _)| registration.name == tested),
     };
-    let (role, subject) = child.as_ref().map_or(("a controller", &parent.reference), |child| ("the policy", child));
+    let (role, subject) =
+        child.as_ref().map_or(("a controller", &parent.reference), |child| ("a rule or the policy", child));
     ensure!(is_served, "plugin {tested} is not {role} for {}", subject.kind);
 
     let planner = Planner::new(world.clone(), Arc::new(plugins));
@@ -49,6 +53,7 @@ pub async fn of(scene: Scene, plugins: PluginSet, tested: &str) -> Result<Value>
     });
     let mut outcome = json!({
         "writes": writes.map(|write| describe(write, name(&write.target))).collect::<Vec<_>>(),
+        "rules": report.children.iter().flat_map(|child| &child.rules).flat_map(Ruled::lines).collect::<Vec<_>>(),
         "problems": problems.collect::<Vec<_>>(),
         "recheckAfter": recheck_after.map(|delay| format!("{delay:#}")),
     });

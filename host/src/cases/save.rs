@@ -17,7 +17,7 @@ pub struct Captured {
     pub is_eventful: bool,
 }
 
-/// One for the controller, and one for each child that a policy was asked about.
+/// One for the controller, and one for each call to a policy or a rule.
 pub fn capture(plan: &Plan, parent: &Object, redactor: &Redactor) -> Vec<Captured> {
     let mut captured = Vec::new();
     let mut add = |seen: &Seen, subject: &ObjectRef, case: Case, is_eventful: bool| {
@@ -37,7 +37,9 @@ pub fn capture(plan: &Plan, parent: &Object, redactor: &Redactor) -> Vec<Capture
         let case = Case { parent: Some(parent.value()), objects, ..Case::default() };
         add(seen, &parent.reference, case, !plan.findings().is_empty());
     }
-    for (child, seen) in seen_by_policies() {
+    let seen_by_rules =
+        plan.children().flat_map(|child| child.rules().iter().flat_map(move |rule| Some((child, rule.seen.as_ref()?))));
+    for (child, seen) in seen_by_policies().chain(seen_by_rules) {
         let case = Case {
             parent: serde_json::from_str(&parent.head()).ok(),
             desired: seen.desired.as_deref().and_then(|desired| serde_json::from_str(desired).ok()),

@@ -28,12 +28,7 @@ pub struct Scene {
 impl Scene {
     pub fn set(case: &Case, plugin: &Plugin) -> Result<Self> {
         let subject = case.desired.as_ref().or(case.live.as_ref());
-        let named = case.parent.iter().chain(subject).find_map(|object| object["metadata"]["namespace"].as_str());
-        let crds = plugin.manifest.crds()?;
-        let mut files = FileWorld::new(named.unwrap_or("default"), crds.iter().chain(&case.objects));
-        for (index, object) in case.objects.iter().enumerate() {
-            files.add(object.clone()).with_context(|| format!("objects[{index}]"))?;
-        }
+        let mut files = files_of(case, plugin)?;
         let child = subject.map(|object| files.stored(object.clone()).context("desired or live")).transpose()?;
         let child = child.map(|child| child.reference.clone());
         let live = case.live.clone().map(|live| files.stored(live).context("live")).transpose()?;
@@ -78,14 +73,19 @@ impl Scene {
                 stand_in::controller(&controller, &parent.reference.kind, case.desired.as_ref().map(Value::to_string));
             Registration::new(plugin, Origin::Loaded, jiff::Timestamp::MIN)
         });
-        let world = CaseWorld {
-            files,
-            now: case.now.unwrap_or(DEFAULT_NOW),
-            replies: Mutex::new(case.http.clone()),
-            sent: Mutex::default(),
-        };
-        Ok(Self { world: Arc::new(world), parent, controller, child, stand_in })
+        Ok(Self { world: Arc::new(CaseWorld::new(case, files)), parent, controller, child, stand_in })
     }
+}
+
+/// With the case's `objects`.
+pub fn files_of(case: &Case, plugin: &Plugin) -> Result<FileWorld> {
+    let named =
+        case.parent.iter().chain(&case.desired).chain(&case.live).find_map(|it| it["metadata"]["namespace"].as_str());
+    let mut files = FileWorld::new(named.unwrap_or("default"), plugin.manifest.crds()?.iter().chain(&case.objects));
+    for (index, object) in case.objects.iter().enumerate() {
+        files.add(object.clone()).with_context(|| format!("objects[{index}]"))?;
+    }
+    Ok(files)
 }
 
 fn parent_of(case: &Case) -> Value {
@@ -127,6 +127,17 @@ pub struct CaseWorld {
     replies: Mutex<Vec<Reply>>,
     /// Each as `METHOD URL`.
     pub sent: Mutex<Vec<String>>,
+}
+
+impl CaseWorld {
+    pub fn new(case: &Case, files: FileWorld) -> Self {
+        Self {
+            files,
+            now: case.now.unwrap_or(DEFAULT_NOW),
+            replies: Mutex::new(case.http.clone()),
+            sent: Mutex::default(),
+        }
+    }
 }
 
 #[async_trait]

@@ -1,7 +1,8 @@
 //! `trimtab explain`.
 
-use super::{Format, print, print_json};
+use super::{Format, input::load_plugins, print, print_json};
 use crate::cluster::Api;
+use crate::model::printable;
 use crate::preview::explain::Explainer;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ pub struct Args {
     /// [default: that of the kubeconfig's context]
     #[arg(short, long, value_parser = super::namespace)]
     namespace: Option<String>,
-    /// A policy to judge health with, beside the bundled ones; may be repeated
+    /// A plugin from a host's folder, beside the bundled ones and the cluster's; may be repeated
     #[arg(long = "plugin", value_name = "FILE")]
     plugins: Vec<PathBuf>,
     #[arg(short, long, value_enum, default_value_t)]
@@ -34,7 +35,17 @@ pub async fn run(args: Args) -> Result<()> {
     target.check().map_err(anyhow::Error::msg)?;
     let object = api.get(&target, None).await?.with_context(|| format!("{target} does not exist"))?;
 
-    let tree = Explainer::new(api, super::input::load_plugin_set(&args.plugins).await?).explain(object).await?;
+    let sandbox = crate::sandbox::Sandbox::new()?;
+    let plugins = match load_plugins(&args.plugins, &sandbox, Some(&api)).await {
+        Ok((plugins, _)) => plugins,
+        // A Plugin that cannot be fetched may be the very thing to explain.
+        Err(error) => {
+            let (plugins, _) = load_plugins(&args.plugins, &sandbox, None).await?;
+            eprintln!("warning: going on without the cluster's Plugins: {}", printable(&format!("{error:#}"), 1024));
+            plugins
+        }
+    };
+    let tree = Explainer::new(api, plugins).explain(object).await?;
     match args.output {
         Format::Text => print(tree),
         Format::Json => print_json(&tree),

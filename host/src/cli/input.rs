@@ -1,22 +1,48 @@
 //! The `-f` and `--plugin` flags.
 
+use crate::cluster::Api;
 use crate::model::{limits, manifests};
-use crate::plugins::{PluginSet, Spec, bundled, folder};
+use crate::plugins::{PluginSet, Registration, bundled, folder};
+use crate::rollout::ActivePlugin;
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{collections::BTreeMap, fs, sync::Arc};
 
-/// The bundled plugins, and those in some files.
-pub async fn load_plugin_set(paths: &[PathBuf]) -> Result<Arc<PluginSet>> {
-    let sandbox = Sandbox::new()?;
-    let mut registrations = bundled::load(&sandbox).await?;
-    for path in paths {
-        registrations.push(folder::load_file(&sandbox, path, Spec::default()).await?.0);
+/// The components at hand, by plugin name.
+pub type Components = BTreeMap<String, Vec<u8>>;
+
+/// The bundled plugins, then the cluster's, then the files. A file takes the place and the settings of its name.
+pub async fn load_plugins(
+    files: &[PathBuf],
+    sandbox: &Sandbox,
+    api: Option<&Api>,
+) -> Result<(Arc<PluginSet>, Components)> {
+    let mut registrations = bundled::load(sandbox).await?;
+    let mut components: Components =
+        bundled::names().flat_map(|name| bundled::wasm(name).map(|wasm| (name.into(), wasm.into()))).collect();
+    let mut settings = BTreeMap::new();
+    if let Some(api) = api {
+        let listed = ActivePlugin::list(api).await;
+        let listed = listed.inspect_err(|error| eprintln!("warning: going on without the cluster's Plugins: {error}"));
+        for active in listed.unwrap_or_default() {
+            if !files.iter().any(|path| folder::name_of(path).as_ref() == Some(&active.name)) {
+                let (registration, wasm) = active.load(api, sandbox).await?;
+                registrations.push(registration);
+                components.insert(active.name.clone(), wasm);
+            }
+            settings.insert(active.name, active.spec);
+        }
     }
-    Ok(Arc::new(PluginSet::new(registrations)))
+    for path in files {
+        let settings = folder::name_of(path).and_then(|name| settings.remove(&name)).unwrap_or_default();
+        let (registration, wasm) = folder::load_file(sandbox, path, settings).await?;
+        components.insert(registration.name.clone(), wasm);
+        // It is the one being asked about, so it wins a tie.
+        registrations.push(Registration { since: jiff::Timestamp::MIN, ..registration });
+    }
+    Ok((Arc::new(PluginSet::new(registrations)), components))
 }
 
 /// The manifests in files, in folders and, for `-`, on standard input. A folder's subfolders are not read.

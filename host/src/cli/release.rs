@@ -1,6 +1,7 @@
 //! `trimtab release`.
 
 use super::print;
+use crate::admission::{self, Phase};
 use crate::cluster::{Api, Writer};
 use crate::model::{Action, Object, Write, names};
 use crate::planner::{ownership::Owner, record};
@@ -20,7 +21,7 @@ pub struct Args {
     /// The controller plugin's name
     #[arg(required_unless_present = "all")]
     plugin: Option<String>,
-    /// Every plugin
+    /// Every plugin, and the webhooks of admission
     #[arg(long, conflicts_with = "plugin")]
     all: bool,
     /// Only the objects in this namespace [default: the whole cluster]
@@ -37,6 +38,10 @@ pub async fn run(args: Args) -> Result<()> {
     // Children first: a parent that is being deleted goes as soon as its finalizer does.
     scan.objects.sort_by_key(|object| args.owner(object).is_none());
     let writer = Writer::new(api.clone(), || true);
+    // First, since a webhook with no host behind it may deny the other writes.
+    let webhooks = if args.all { args.withdraw_webhooks(&api, &writer).await } else { Ok(0) };
+    let webhooks =
+        webhooks.inspect_err(|error| scan.gaps.push(format!("webhook configurations: {error}"))).unwrap_or(0);
     for object in &scan.objects {
         if !args.dry_run {
             args.release(&api, &writer, object.clone())
@@ -45,7 +50,7 @@ pub async fn run(args: Args) -> Result<()> {
         }
         print(format!("{} {}\n", if args.dry_run { "would release" } else { "released" }, object.reference))?;
     }
-    if scan.objects.is_empty() {
+    if scan.objects.is_empty() && webhooks == 0 {
         print("nothing to release\n")?;
     } else if !args.dry_run {
         args.check_that_it_holds(&api, &scan.objects).await?;
@@ -61,6 +66,32 @@ pub async fn run(args: Args) -> Result<()> {
 impl Args {
     fn covers(&self, controller: &str) -> bool {
         self.plugin.as_ref().is_none_or(|plugin| plugin == controller)
+    }
+
+    /// Returns how many configurations had any.
+    async fn withdraw_webhooks(&self, api: &Api, writer: &Writer) -> Result<usize> {
+        let mut found = Vec::new();
+        for phase in Phase::BOTH {
+            match &self.namespace {
+                // Someone who may write in one namespace alone cannot have registered any.
+                Some(only) => found.extend(
+                    api.get(&phase.target(&admission::name(std::slice::from_ref(only))), None).await.ok().flatten(),
+                ),
+                None => found.extend(api.list(&phase.all()).await?),
+            }
+        }
+        let writes = Vec::from_iter(found.iter().filter_map(admission::withdrawal));
+        for write in &writes {
+            if !self.dry_run {
+                writer.write(write).await?;
+            }
+            print(format!(
+                "{} the webhooks of {}\n",
+                if self.dry_run { "would remove" } else { "removed" },
+                write.target
+            ))?;
+        }
+        Ok(writes.len())
     }
 
     /// A ReplicaSet copies its Deployment's annotations, so the annotation alone does not make a child.

@@ -1,6 +1,7 @@
 //! `trimtab run`.
 
 use super::Format;
+use crate::admission::{self, Admission};
 use crate::cluster::{Api, Cache, Writer};
 use crate::engine::Host;
 use crate::ops::{leader, leader::Election, server};
@@ -30,6 +31,12 @@ pub struct Args {
     /// Serve /healthz, /readyz and /metrics here, such as :8080
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// Serve admission here, such as :8443, for the rules that have `admission`
+    #[arg(long, value_name = "ADDR")]
+    admission_listen: Option<String>,
+    /// Where the API server reaches that address, for a host outside the cluster [default: the chart's Service]
+    #[arg(long, value_name = "URL", requires = "admission_listen", value_parser = admission::parse_url)]
+    admission_url: Option<url::Url>,
     /// Write only while holding a Lease, and otherwise stand by
     #[arg(long)]
     leader_elect: bool,
@@ -56,8 +63,9 @@ pub async fn run(mut args: Args) -> Result<()> {
     let fence = election.clone();
     let writer = Writer::new(api.clone(), move || fence.as_ref().is_none_or(|election| election.is_leader()));
     let host = Host::new(Cache::new(api, args.namespaces), writer, registry.follow(), stop.clone());
+    let admission = Admission::new(&host, args.admission_listen, args.admission_url);
     if let Some(address) = &args.listen {
-        server::listen(address, host.clone()).await?;
+        server::listen(address, admission.clone()).await?;
     }
 
     let load = async {
@@ -66,8 +74,8 @@ pub async fn run(mut args: Args) -> Result<()> {
             registry.set_folder(folder.registrations());
             spawn_vital(folder.watch(move |registrations| registry.set_folder(registrations)));
         }
-        Rollouts::start(host.clone(), sandbox, registry.clone(), identity).await;
-        anyhow::Ok(())
+        Rollouts::start(host.clone(), admission.clone(), sandbox, registry.clone(), identity).await;
+        admission.start().await
     };
     stop.run_until_cancelled(load).await.transpose()?;
 

@@ -1,12 +1,13 @@
 //! Requests to the API server, as text.
 
 use super::{PACE, discovery::Resource, near_miss::Catalogue};
-use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError};
+use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError, names};
 use anyhow::Context;
 use http::{Method, Request, Response};
 use kube::client::Body;
 use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{collections::HashMap, sync::Arc};
 
@@ -23,6 +24,8 @@ pub struct Api {
     pub(super) catalogue: tokio::sync::Mutex<Catalogue>,
     /// When a watch last broke off.
     pub(super) last_break: Mutex<Option<Instant>>,
+    /// Whether requests in an account's name say that they are the host's, so that its own webhooks can pass them by.
+    pub signs_impersonation: AtomicBool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, thiserror::Error)]
@@ -82,13 +85,22 @@ impl Api {
             http::header::USER_AGENT,
             http::HeaderValue::from_static(concat!("trimtab/", env!("CARGO_PKG_VERSION"))),
         ));
-        let (resources, catalogue, last_break) = Default::default();
-        Ok(Arc::new(Self { client: config.try_into()?, resources, catalogue, last_break }))
+        let (resources, catalogue, last_break, signs_impersonation) = Default::default();
+        Ok(Arc::new(Self { client: config.try_into()?, resources, catalogue, last_break, signs_impersonation }))
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    /// Who the API server takes this client for.
+    pub async fn username(&self) -> Result<String, ApiError> {
+        let review = r#"{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}"#;
+        let call = Call::get("/apis/authentication.k8s.io/v1/selfsubjectreviews".into());
+        let text = self.text(Call { method: Method::POST, body: Some((JSON, review.into())), ..call }).await?;
+        let review: serde_json::Value = serde_json::from_str(&text).map_err(ApiError::caused_by)?;
+        Ok(review["status"]["userInfo"]["username"].as_str().unwrap_or_default().into())
     }
 
     pub(super) async fn text(&self, call: Call<'_>) -> Result<String, ApiError> {
@@ -104,6 +116,9 @@ impl Api {
         let mut request = Request::builder().method(call.method).uri(call.path).header("accept", call.accept);
         if let Some(account) = call.account {
             request = request.header("impersonate-user", account);
+            if self.signs_impersonation.load(Ordering::Relaxed) {
+                request = request.header(format!("impersonate-extra-{}", names::HOST_EXTRA), "true");
+            }
         }
         let request = match call.body {
             Some((content_type, text)) => request.header("content-type", content_type).body(text.into_bytes().into()),

@@ -71,6 +71,17 @@ impl Api {
         }
     }
 
+    /// A kind at the version that its group prefers, which is the one that most readers ask for.
+    pub async fn preferred_version(&self, group: &str, name: &str) -> Result<Kind, ReadError> {
+        let any = self.any_version(group, name).await?;
+        if group.is_empty() {
+            return Ok(any);
+        }
+        let preferred = self.discover::<APIGroup>(format!("/apis/{group}")).await?.preferred_version;
+        let preferred = preferred.map_or(any.clone(), |version| Kind::new(&version.group_version, name));
+        Ok(if self.resource(&preferred).await.is_ok() { preferred } else { any })
+    }
+
     /// Every kind that can be listed, and each API version that did not answer.
     pub async fn all_kinds(&self) -> Result<(Vec<(Kind, APIResource)>, Vec<String>), ReadError> {
         let groups: APIGroupList = self.discover("/apis".into()).await?;

@@ -81,7 +81,7 @@ struct Inner {
 
 /// Ends when it is dropped. It keeps its watch going.
 pub struct Subscription {
-    pub(super) watch: Arc<super::Watch>,
+    pub watch: Arc<super::Watch>,
     id: (Topic, u64),
 }
 

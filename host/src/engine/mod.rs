@@ -160,7 +160,8 @@ impl Observed for Host {
 struct Controllers {
     controllers: HashMap<(String, Controlled), Arc<controller::Handle>>,
     sweepers: Vec<sweeper::Handle>,
-    conflicts: HashSet<(String, String)>,
+    /// What has been said about each plugin.
+    warnings: HashSet<(String, String)>,
 }
 
 impl Controllers {
@@ -176,12 +177,17 @@ impl Controllers {
         self.sweepers =
             plugins.registrations().iter().flat_map(|registration| Sweeper::start(host, registration)).collect();
 
-        let conflicts: HashSet<_> =
-            plugins.conflicts().into_iter().map(|(plugin, message)| (plugin.to_owned(), message)).collect();
-        for (plugin, message) in conflicts.difference(&self.conflicts) {
-            warn!(plugin, "conflict: {message}");
+        let conflicts =
+            plugins.conflicts().into_iter().map(|(plugin, message)| (plugin.into(), format!("conflict: {message}")));
+        let displacing =
+            plugins.registrations().iter().flat_map(|registration| &registration.plugin).filter_map(|plugin| {
+                Some((plugin.name.clone(), plugins.displacement(&plugin.manifest.policies, &plugin.digest)?))
+            });
+        let warnings: HashSet<_> = conflicts.chain(displacing).collect();
+        for (plugin, message) in warnings.difference(&self.warnings) {
+            warn!(plugin, "{message}");
         }
-        self.conflicts = conflicts;
+        self.warnings = warnings;
         self.controllers.values().cloned().collect()
     }
 }

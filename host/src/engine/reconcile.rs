@@ -190,7 +190,7 @@ impl<'a> Reconcile<'a> {
         let (name, now) = (&self.controller.name, self.world.now());
         let write = (plan.channel == Channel::Status).then(|| status::write(plan, name, parent, now)).flatten();
         if let Some(write) = &write {
-            if self.world.withheld(write).is_none() && self.sender().send_counted(write).await == Sent::Conflict {
+            if self.world.withheld(write).is_none() && self.sender().send_counted(write, &[]).await == Sent::Conflict {
                 return Sent::Conflict;
             }
             if let Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) = self.world.withheld(write) {

@@ -3,7 +3,7 @@
 use super::{controller::Controller, queue::Key, world::LiveWorld};
 use crate::cluster::Event;
 use crate::model::{Action, Object, Op, Reason, Write, diff::Diff, printable};
-use crate::planner::{Channel, Plan, Planner, Role, status};
+use crate::planner::{Channel, Plan, Planner, Role, RuleNote, status};
 use futures::future::OptionFuture;
 use serde_json::Value;
 use std::{sync::Arc, time::Instant};
@@ -29,7 +29,7 @@ impl Sender<'_> {
     /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
     pub async fn carry_out(&self, plan: &Plan, parent: &Object) -> Sent {
         for write in &plan.prerequisites {
-            match self.send_counted(write).await {
+            match self.send_counted(write, &[]).await {
                 Sent::Done => {}
                 failed => return failed,
             }
@@ -37,8 +37,8 @@ impl Sender<'_> {
         for child in plan.all_children() {
             for write in child.writes() {
                 if child.role == Role::Chunk {
-                    self.send(write).await;
-                } else if self.send_counted(write).await == Sent::Done
+                    self.send(write, &[]).await;
+                } else if self.send_counted(write, child.rules()).await == Sent::Done
                     && let Some(reason) = noteworthy(write).filter(|_| !parent.is_terminating())
                 {
                     let event =
@@ -50,14 +50,14 @@ impl Sender<'_> {
         Sent::Done
     }
 
-    pub async fn send_counted(&self, write: &Write) -> Sent {
-        let (sent, result) = self.send(write).await;
+    pub async fn send_counted(&self, write: &Write, rules: &[RuleNote]) -> Sent {
+        let (sent, result) = self.send(write, rules).await;
         self.controller.host.metrics.wrote(write, result);
         sent
     }
 
     /// With the result as the metrics call it.
-    async fn send(&self, write: &Write) -> (Sent, &'static str) {
+    async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let (host, target) = (&self.controller.host, &write.target);
         let written = {
             let holds = (write.action == Action::Record).then(|| host.holds(&self.controller.name).read_owned());
@@ -74,7 +74,7 @@ impl Sender<'_> {
                     }
                     _ => {}
                 }
-                self.log(write, after.as_deref());
+                self.log(write, after.as_deref(), rules);
                 return (Sent::Done, "ok");
             }
             Err(error) => error,
@@ -93,7 +93,7 @@ impl Sender<'_> {
         (Sent::Failed, result)
     }
 
-    fn log(&self, write: &Write, after: Option<&Object>) {
+    fn log(&self, write: &Write, after: Option<&Object>, rules: &[RuleNote]) {
         let redactor = self.planner.redactor();
         let diff = match (&write.op, write.before.as_deref().zip(after)) {
             // The whole of a deleted object would only repeat its manifest.
@@ -105,7 +105,9 @@ impl Sender<'_> {
         };
         let diff = diff.map(|diff| diff.to_line()).unwrap_or_default();
         let reason = write.reason.as_ref().map(tracing::field::display);
-        info!(action = write.action.name(), object = %write.target, parent = %self.key, plugin = write.plugin, reason, diff, "wrote");
+        let rules = Some(rules.iter().filter_map(|rule| rule.summary(redactor)).collect::<Vec<_>>().join("; "))
+            .filter(|it| !it.is_empty());
+        info!(action = write.action.name(), object = %write.target, parent = %self.key, plugin = write.plugin, reason, rules, diff, "wrote");
     }
 
     /// Says what is wrong with a parent, in the log and perhaps in an Event.

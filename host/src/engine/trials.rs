@@ -2,7 +2,7 @@
 
 use super::world::{LiveWorld, Rehearsal};
 use crate::model::{Object, ObjectRef, diff::Diff, secrets::Redactor};
-use crate::planner::{Plan, Planner, report::Report, without_marks};
+use crate::planner::{Plan, Planner, report::Child, report::Report, without_marks};
 use crate::plugins::{Outcome, Outcomes, Plugin, PluginSet, Probation};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
@@ -61,7 +61,10 @@ impl Trials<'_> {
         let (before, after) = (effects(&active.report), effects(&tried.report));
 
         let children = [&active, &tried].into_iter().flat_map(|rehearsed| &rehearsed.report.children);
-        let served = children.filter(|child| child.plugin.as_ref() == Some(&candidate.name)).map(|child| &child.target);
+        let is_served = |child: &&Child| {
+            child.plugin.iter().chain(child.rules.iter().map(|ruled| &ruled.rule)).any(|name| *name == candidate.name)
+        };
+        let served = children.filter(is_served).map(|child| &child.target);
         let mut outcomes: BTreeMap<ObjectRef, Outcome> =
             served.map(|target| (target.clone(), compare(&before, &after, target))).collect();
         if self.controller == candidate.name {
@@ -121,7 +124,7 @@ fn effects(report: &Report) -> Effects {
         effect.change = Some((without_marks(write.diff.before.clone()), without_marks(write.diff.after.clone())));
     }
     // Wording is free to change, so only the fact of a problem counts.
-    for problem in report.problems.iter().filter(|problem| problem.stalled) {
+    for problem in report.problems.iter() {
         effects.entry(problem.object.as_ref().unwrap_or(&report.parent).clone()).or_default().problem =
             Some(problem.reason.code.clone());
     }
@@ -139,7 +142,7 @@ fn compare(active: &Effects, candidate: &Effects, target: &ObjectRef) -> Outcome
     let result = |effect: &Effect| {
         let object = effect.change.as_ref().map(|(_, after)| after).or(live);
         let mut result = object.filter(|object| object.is_object()).cloned().unwrap_or_else(|| json!({}));
-        (result["status"], result["stalled"]) = (json!(effect.status), json!(effect.problem));
+        (result["status"], result["problem"]) = (json!(effect.status), json!(effect.problem));
         result
     };
     let action = if other.actions.is_empty() { "no write".into() } else { other.actions.join(", ") };

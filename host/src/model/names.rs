@@ -7,6 +7,10 @@ pub const API_VERSION: &str = "trimtab.dev/v1alpha1";
 pub const MANAGED_LABEL: &str = "trimtab.dev/managed";
 /// On an object that carries a finalizer of ours, where no other watch is sure to find it again.
 pub const TRACKED_LABEL: &str = "trimtab.dev/tracked";
+/// On the hosts' webhook configurations.
+pub const ADMISSION_LABEL: &str = "trimtab.dev/admission";
+/// In the user info of a request that a host with admission sends in an account's name.
+pub const HOST_EXTRA: &str = "trimtab-host";
 
 pub const OWNER: &str = "trimtab.dev/owner";
 pub const RELEASED_BY: &str = "trimtab.dev/released-by";

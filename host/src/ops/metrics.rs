@@ -14,6 +14,7 @@ pub struct Metrics {
     failures: Family<Labels<2>, Counter>,
     decisions: Family<Labels<2>, Counter>,
     writes: Family<Labels<3>, Counter>,
+    admissions: Family<Labels<2>, Counter>,
 }
 
 /// What is measured at the moment of a scrape.
@@ -29,8 +30,8 @@ pub struct Gauges {
 impl Default for Metrics {
     fn default() -> Self {
         let buckets = || Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]);
-        let (calls, failures, decisions, writes) = Default::default();
-        Self { calls, latency: Family::new_with_constructor(buckets), failures, decisions, writes }
+        let (calls, failures, decisions, writes, admissions) = Default::default();
+        Self { calls, latency: Family::new_with_constructor(buckets), failures, decisions, writes, admissions }
     }
 }
 
@@ -64,6 +65,10 @@ impl Metrics {
             .inc();
     }
 
+    pub fn admitted(&self, rule: &str, result: &'static str) {
+        self.admissions.get_or_create(&[("plugin", rule.into()), ("result", result.into())]).inc();
+    }
+
     /// In the OpenMetrics text format.
     pub fn encode(&self, gauges: Gauges) -> Result<String, std::fmt::Error> {
         let mut registry = Registry::with_prefix("trimtab");
@@ -72,6 +77,7 @@ impl Metrics {
         registry.register("plugin_failures", "Calls that broke or could not decide", self.failures.clone());
         registry.register("decisions", "Decisions of policies", self.decisions.clone());
         registry.register("writes", "Writes to children, parents and held objects", self.writes.clone());
+        registry.register("admissions", "Answers of rules to the API server", self.admissions.clone());
         registry.register("queue_depth", "Parents that wait for a reconcile", gauges.queue_depth);
         registry.register(
             "blocked_deletions",

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use axum::{Router, extract::State, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
 use std::sync::Arc;
+use tokio::net::TcpListener;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -17,9 +18,13 @@ pub trait Observed: Send + Sync {
 }
 
 /// `:8080` is every IPv4 address.
-pub async fn listen(address: &str, host: Arc<dyn Observed>) -> Result<()> {
+pub async fn bind(address: &str) -> Result<TcpListener> {
     let full = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
-    let listener = tokio::net::TcpListener::bind(full).await.with_context(|| format!("cannot listen on {address}"))?;
+    TcpListener::bind(full).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+pub async fn listen(address: &str, host: Arc<dyn Observed>) -> Result<()> {
+    let listener = bind(address).await?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     let routes =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness)).route("/metrics", get(metrics));

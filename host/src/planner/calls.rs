@@ -11,13 +11,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+/// After this many timeouts in one reconcile, a plugin is not tried on the remaining children.
+const TIMEOUTS: usize = 2;
+
 /// What the calls of one reconcile share.
 pub struct Calls {
     pub world: Arc<dyn World>,
     pub plugins: Arc<PluginSet>,
     pub redactor: Redactor,
-    /// Policies that timed out, and on which object.
-    pub timeouts: Mutex<Vec<(String, ObjectRef)>>,
+    /// Policies and rules that timed out, and on which object.
+    timeouts: Mutex<Vec<(String, ObjectRef)>>,
 }
 
 impl Calls {
@@ -31,9 +34,10 @@ impl Calls {
         target: &ObjectRef,
         labels: &BTreeMap<String, String>,
     ) -> Result<bool, ReadError> {
-        if !scope.objects.matches(labels) {
-            return Ok(false);
-        }
+        Ok(scope.objects.matches(labels) && self.is_in_namespaces(scope, target).await?)
+    }
+
+    pub async fn is_in_namespaces(&self, scope: &Scope, target: &ObjectRef) -> Result<bool, ReadError> {
         if scope.namespaces.selects_all() {
             return Ok(true);
         }
@@ -86,6 +90,30 @@ impl Calls {
             answer.as_ref().map_or_else(|fault| Some(fault.code()), |answer| answer.is_err().then_some("Undecided"));
         self.world.report(CallReport { plugin, timing: Some((role, start.elapsed())), failure });
         answer
+    }
+
+    /// A call to a policy or a rule, of which one reconcile may have thousands.
+    pub async fn ask<T, F: Future<Output = Answer<T>>>(
+        &self,
+        context: &Arc<Context>,
+        role: &'static str,
+        export: impl FnOnce(Call) -> F,
+    ) -> Result<T, Finding> {
+        let (plugin, target) = (&context.plugin, &context.subject.target);
+        let has_timed_out = {
+            let timeouts = self.timeouts.lock();
+            let on = Vec::from_iter(timeouts.iter().filter(|(name, _)| *name == plugin.name).map(|(_, child)| child));
+            on.len() >= TIMEOUTS || on.contains(&target)
+        };
+        if has_timed_out {
+            return Err(self.broken(plugin, &Fault::Timeout(plugin.limits.timeout)));
+        }
+        context.subject.live.iter().for_each(|live| self.redactor.learn(live.json()));
+        let answer = self.call(context, role, export).await;
+        if matches!(answer, Err(Fault::Timeout(_))) {
+            self.timeouts.lock().push((plugin.name.clone(), target.clone()));
+        }
+        self.result(context, answer)
     }
 
     /// What a call returned, or why there is nothing.

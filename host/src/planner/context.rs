@@ -4,19 +4,24 @@ use super::{Seen, calls::Calls};
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError, fingerprint, selector};
 use crate::plugins::{Grant, Plugin, Verb, log_for};
 use crate::sandbox::Imports;
-use crate::sandbox::contract::{ChildState, Health, HttpError, HttpRequest, HttpResponse, Level, ListRequest};
+use crate::sandbox::contract::{
+    ChildState, Health, HttpError, HttpRequest, HttpResponse, Level, ListRequest, Requester,
+};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// The object that a call is about: the parent for a controller, and the child for a policy.
+/// The object that a call is about: the parent for a controller, and the child or the requested object otherwise.
+#[derive(Clone)]
 pub struct Subject {
     pub target: ObjectRef,
     pub live: Option<Arc<Object>>,
     pub memo: Option<String>,
     pub parent: Option<Arc<Object>>,
+    /// In admission, where there is no parent.
+    pub requester: Option<Requester>,
     pub now: jiff::Timestamp,
 }
 
@@ -155,6 +160,10 @@ impl Imports for Context {
         self.subject.parent.as_ref().map_or_else(|| "null".into(), |parent| parent.head())
     }
 
+    fn requester(&self) -> Option<Requester> {
+        self.subject.requester.clone()
+    }
+
     fn managed_fields(&self) -> String {
         self.subject.live.as_ref().map_or_else(|| "[]".into(), |live| live.managed_fields().to_string())
     }
@@ -200,7 +209,7 @@ impl Imports for Context {
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let deny = HttpError::Denied;
-        let family = self.family.as_ref().ok_or_else(|| deny("a policy cannot send requests".into()))?;
+        let family = self.family.as_ref().ok_or_else(|| deny("only a controller can send requests".into()))?;
         let url = url::Url::parse(&request.url).map_err(|error| deny(format!("the URL is not valid: {error}")))?;
         self.plugin.grants.check_origin(&url).map_err(|grant| deny(self.needs(&grant)))?;
         if !matches!(&*request.method, "GET" | "HEAD") && !family.is_holding(&self.subject.target).await {

@@ -4,7 +4,7 @@
 //! differ only in the world that they give it and in what they do with the plan.
 //!
 //! ```text
-//! controller ─▶ wanted ─▶ waves ─▶ claim, policy, drift ─▶ an Outcome for each child ─┐
+//! controller ─▶ wanted ─▶ waves ─▶ claim, rules, policy, drift ─▶ each one's Outcome ─┐
 //!                                                                                     ▼
 //!     record ◀─ removal ◀─ deletion: may what was dropped go? ◀─ pruning ◀────────────┘
 //! ```
@@ -12,6 +12,7 @@
 //! A plan is one round, and whoever carries it out asks again until nothing is left to write. `round` and `teardown` put
 //! the stages together. Each stage reads the round's `Parent`, and returns values.
 
+mod admit;
 mod authority;
 mod calls;
 mod child;
@@ -33,6 +34,8 @@ pub mod record;
 mod removal;
 pub mod report;
 mod round;
+mod rules;
+mod standard;
 pub mod status;
 mod steps;
 mod teardown;
@@ -43,6 +46,7 @@ mod wanted;
 mod waves;
 mod world;
 
+pub use admit::{Admitted, Request};
 pub use authority::is_within_edit_role;
 pub use claim::{Handover, Notice};
 pub use drift::predicted;
@@ -51,4 +55,5 @@ pub use finding::{Cause, Finding};
 pub use intent::{fold_string_data, without_marks};
 pub use plan::{Channel, ChildPlan, Freshness, Phase, Plan, Role, Seen};
 pub use round::Planner;
+pub use rules::RuleNote;
 pub use world::{CallReport, Withheld, World};

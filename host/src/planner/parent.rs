@@ -59,6 +59,7 @@ impl Parent {
             live: live.cloned(),
             memo: self.inventory.children.get(child).and_then(|entry| entry.memo.clone()),
             parent: Some(self.object.clone()),
+            requester: None,
             now: self.now,
         }
     }

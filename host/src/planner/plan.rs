@@ -1,6 +1,6 @@
 //! What the planner returns. Whoever carries it out changes nothing in it.
 
-use super::{Cause, Finding, Notice, Withheld, World};
+use super::{Cause, Finding, Notice, RuleNote, Withheld, World};
 use crate::model::{Object, ObjectRef, Reason, Write};
 use crate::plugins::Plugin;
 use serde_json::Value;
@@ -96,7 +96,8 @@ pub enum Readiness {
     Unready(Finding),
 }
 
-/// Which policy was asked about a child, and what it said.
+/// Which plugin had the last word about a child, what it said, and what the rules before it did.
+#[derive(Default)]
 pub struct PolicyNote {
     pub plugin: String,
     /// Such as `apply` or `wait`. None if the call failed.
@@ -104,6 +105,7 @@ pub struct PolicyNote {
     pub reason: Option<Reason>,
     pub recheck_after: Option<Duration>,
     pub seen: Option<Seen>,
+    pub rules: Vec<RuleNote>,
 }
 
 /// What one call was given and what it read. It is kept only in a preview, which can save it as a test case.
@@ -153,7 +155,8 @@ impl Plan {
     pub fn recheck_after(&self) -> Option<Duration> {
         let of_policies = self.all_children().filter_map(|child| child.policy.as_ref()?.recheck_after);
         let of_findings = self.findings().into_iter().filter_map(|finding| finding.recheck_after);
-        of_policies.chain(of_findings).chain(self.recheck_after).min()
+        let of_rules = self.all_children().flat_map(ChildPlan::rules).filter_map(|rule| rule.recheck_after);
+        of_policies.chain(of_rules).chain(of_findings).chain(self.recheck_after).min()
     }
 
     /// The objects on which a version broke, and how.
@@ -182,6 +185,10 @@ impl Plan {
 }
 
 impl ChildPlan {
+    pub fn rules(&self) -> &[RuleNote] {
+        self.policy.as_ref().map_or(&[], |note| &note.rules)
+    }
+
     /// To send now.
     pub fn writes(&self) -> &[Write] {
         match &self.outcome {

@@ -1,19 +1,16 @@
-//! Asks the policy that serves an object.
+//! What is to become of one child: its rules are asked, and then the policy that serves it.
 
 use super::calls::{Calls, bounded};
 use super::context::{Context, Subject};
 use super::plan::{PolicyNote, Readiness};
-use super::{Cause, Finding};
+use super::rules::{self, Chain, Halt};
+use super::{Cause, Finding, standard};
 use crate::model::{Object, Reason};
 use crate::plugins::{Plugin, Registration};
-use crate::sandbox::Fault;
-use crate::sandbox::contract::{Decision, Health, PolicyAnswer};
-use std::{collections::BTreeMap, sync::Arc};
+use crate::sandbox::contract::{Decision, Health, Judge, PolicyAnswer};
+use std::sync::Arc;
 
-/// After this many timeouts in one reconcile, a policy is not tried on the remaining children.
-const TIMEOUTS: usize = 2;
-
-/// A policy's answer, and the call that gave it.
+/// A policy's answer, or that of a rule which ended the chain, and the call that gave it.
 pub struct Decided {
     pub decision: Decision,
     pub reason: Option<Reason>,
@@ -22,37 +19,96 @@ pub struct Decided {
     pub call: Arc<Context>,
 }
 
-/// `desired` is None for a child that is no longer wanted. There is a note if a policy was found, whatever it did.
+/// `desired` is None for a child that is no longer wanted. There is a note if any plugin was called, whatever it did.
 pub async fn ask(
     calls: &Arc<Calls>,
     subject: Subject,
     desired: Option<&str>,
 ) -> (Option<PolicyNote>, Result<Decided, Finding>) {
-    let policy = match serving(calls, &subject, desired).await {
-        Ok(policy) => policy,
-        Err(finding) => return (None, Err(finding)),
+    let (mut chain, mut note) = (Chain::default(), None);
+    let decided = async {
+        if let Some(halt) = chain.run(calls, &subject, desired).await? {
+            return Ok(halted(halt, &subject));
+        }
+        let desired = chain.amended.as_deref().or(desired);
+        let decided = decide(calls, &subject, desired, chain.health.take(), &mut note).await?;
+        if !matches!(decided.decision, Decision::Recreate(..)) {
+            return Ok(decided);
+        }
+        // A recreate loses the object as a removal does. A release, like `on-remove: keep`, is only about pruning.
+        let mut removal = Chain::default();
+        let halt = removal.run(calls, &subject, None).await;
+        chain.notes.append(&mut removal.notes);
+        let halt = halt?.filter(|halt| !matches!(halt.decision, Decision::Release));
+        Ok(halt.map_or(decided, |halt| halted(halt, &subject)))
     };
-    let call = Context::new(calls, &policy, subject, None);
+    let decided: Result<Decided, Finding> = decided.await;
+    let by_last_rule = || {
+        let last = chain.notes.last()?;
+        Some(PolicyNote { plugin: last.plugin.clone(), reason: last.reason.clone(), ..PolicyNote::default() })
+    };
+    let said = decided.as_ref().ok();
+    let note = note.filter(|note| said.is_none_or(|it| it.call.plugin.name == note.plugin)).or_else(by_last_rule);
+    let decision = said.map(|decided| decided.decision.name());
+    (note.map(|note| PolicyNote { decision, rules: chain.notes, ..note }), decided)
+}
+
+/// The policy was not asked, so its memo stays, and the child is not known to be healthy.
+fn halted(Halt { decision, call }: Halt, subject: &Subject) -> Decided {
+    let health = match &decision {
+        Decision::Wait(reason) => Health::Progressing(reason.clone()),
+        Decision::Refuse(reason) => Health::Failed(reason.clone()),
+        _ => Health::Ready,
+    };
+    Decided { decision, reason: None, health, memo: subject.memo.clone(), call }
+}
+
+async fn decide(
+    calls: &Arc<Calls>,
+    subject: &Subject,
+    desired: Option<&str>,
+    rules_health: Option<Health>,
+    note: &mut Option<PolicyNote>,
+) -> Result<Decided, Finding> {
+    let mut policy = serving(calls, subject, desired, |_| true).await?;
+    if desired.is_none() && policy.inherits_removal {
+        policy = standard::behind(calls, &policy, subject).await?.unwrap_or(policy);
+    }
+    let call = Context::new(calls, &policy, subject.clone(), None);
     let answer = call_policy(calls, &call, desired).await;
     let said = answer.as_ref().ok();
     let reason = said.and_then(|answer| answer.reason.as_ref()).map(|reason| calls.reason(reason));
-    let note = PolicyNote {
+    *note = Some(PolicyNote {
         plugin: policy.name.clone(),
-        decision: said.map(|answer| answer.decision.name()),
         reason: reason.clone(),
         recheck_after: said.and_then(|answer| answer.recheck_after).map(bounded),
         seen: call.snapshot(desired),
+        ..PolicyNote::default()
+    });
+    let PolicyAnswer { mut decision, health, memo, .. } = answer?;
+    let health = match rules_health.or(health) {
+        Some(health) => health,
+        None => standard::health(calls, &policy, subject).await?,
     };
-    let decided = |PolicyAnswer { decision, health, memo, .. }| Decided { decision, reason, health, memo, call };
-    (Some(note), answer.map(decided))
+    if let Decision::Apply(object) | Decision::Recreate(object, _) = &mut decision
+        && policy.inherits_removal
+    {
+        standard::mark_if_kept(calls, &policy, subject, object).await?;
+    }
+    Ok(Decided { decision, reason, health, memo, call })
 }
 
-/// The WIT has no question about health alone, so it is taken from the answer to another.
+/// The first rule's opinion, or else the policy's.
 pub async fn health(calls: &Arc<Calls>, subject: Subject) -> Result<Health, Finding> {
-    let policy = serving(calls, &subject, None).await?;
-    let as_it_is = subject.live.clone().filter(|_| policy.manifest.reads_on_removal);
-    let call = Context::new(calls, &policy, subject, None);
-    Ok(call_policy(calls, &call, as_it_is.as_deref().map(Object::json)).await?.health)
+    let Some(live) = &subject.live else { return Ok(Health::Ready) };
+    if let Some(health) = rules::health(calls, &subject, live).await? {
+        return Ok(health);
+    }
+    let policy = serving(calls, &subject, None, |_| true).await?;
+    match judge(calls, &policy, &subject, live).await? {
+        Some(health) => Ok(health),
+        None => standard::health(calls, &policy, &subject).await,
+    }
 }
 
 pub fn readiness(calls: &Calls, health: &Health) -> Readiness {
@@ -63,37 +119,39 @@ pub fn readiness(calls: &Calls, health: &Health) -> Readiness {
     }
 }
 
-async fn serving(calls: &Calls, subject: &Subject, desired: Option<&str>) -> Result<Arc<Plugin>, Finding> {
+/// The strongest claim in scope, among the registrations that count.
+pub async fn serving(
+    calls: &Calls,
+    subject: &Subject,
+    desired: Option<&str>,
+    counts: fn(&Registration) -> bool,
+) -> Result<Arc<Plugin>, Finding> {
     let target = &subject.target;
-    let labels = |registration: &Registration| match desired {
-        _ if registration.scope.objects.selects_all() && registration.candidate.is_none() => BTreeMap::new(),
-        Some(desired) => Object::parse(&target.kind, desired).map(|it| it.meta.labels.clone()).unwrap_or_default(),
-        None => subject.live.as_ref().map(|live| live.meta.labels.clone()).unwrap_or_default(),
-    };
     for registration in calls.plugins.policies(&target.kind) {
-        let labels = labels(registration);
-        if calls.is_in_scope(&registration.scope, target, &labels).await? {
+        let labels = rules::labels(registration, subject, desired);
+        if counts(registration) && calls.is_in_scope(&registration.scope, target, &labels).await? {
             return calls.version_for(registration, target, &labels).await;
         }
     }
     Err(Finding::invalid("PluginUnavailable", "no policy serves this kind"))
 }
 
-async fn call_policy(calls: &Calls, context: &Arc<Context>, desired: Option<&str>) -> Result<PolicyAnswer, Finding> {
-    let Context { plugin: policy, subject: Subject { target, live, .. }, .. } = &**context;
-    let has_timed_out = {
-        let timeouts = calls.timeouts.lock();
-        let on: Vec<_> = timeouts.iter().filter(|(name, _)| *name == policy.name).map(|(_, child)| child).collect();
-        on.len() >= TIMEOUTS || on.contains(&target)
-    };
-    if has_timed_out {
-        return Err(calls.broken(policy, &Fault::Timeout(policy.limits.timeout)));
-    }
-    let live = live.as_deref().map(Object::json).inspect(|live| calls.redactor.learn(live));
-    let answer = calls.call(context, "policy", |call| policy.guest.decide(call, desired, live)).await;
-    if matches!(answer, Err(Fault::Timeout(_))) {
-        calls.timeouts.lock().push((policy.name.clone(), target.clone()));
-    }
-    let answer = calls.result(context, answer)?;
+pub async fn judge(
+    calls: &Arc<Calls>,
+    policy: &Arc<Plugin>,
+    subject: &Subject,
+    live: &Object,
+) -> Result<Option<Health>, Finding> {
+    let context = Context::new(calls, policy, subject.clone(), None);
+    calls.ask(&context, "policy", |call| policy.guest.judge(call, Judge::Policy, live.json())).await
+}
+
+pub async fn call_policy(
+    calls: &Calls,
+    context: &Arc<Context>,
+    desired: Option<&str>,
+) -> Result<PolicyAnswer, Finding> {
+    let (policy, live) = (&context.plugin, context.subject.live.as_deref().map(Object::json));
+    let answer = calls.ask(context, "policy", |call| policy.guest.decide(call, desired, live)).await?;
     calls.check_memo(policy, answer.memo.as_deref()).map(|()| answer)
 }

@@ -1,6 +1,6 @@
 //! A plan as scripts, test cases and shadows read it. Secret values are masked, and chunks are left out.
 
-use super::{ChildPlan, Finding, Plan, predicted, without_marks};
+use super::{ChildPlan, Finding, Plan, RuleNote, predicted, without_marks};
 use crate::model::Propagation::Orphan;
 use crate::model::{Action, Object, ObjectRef, Op, Reason, Write, diff::Diff, secrets::Redactor};
 use serde::Serialize;
@@ -49,6 +49,33 @@ pub struct Child {
     pub decision: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Ruled>,
+}
+
+/// What one rule made of an object.
+#[derive(Clone, Serialize)]
+pub struct Ruled {
+    pub rule: String,
+    pub verdict: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    pub changes: Vec<String>,
+}
+
+impl Ruled {
+    pub fn new(note: &RuleNote, redactor: &Redactor) -> Self {
+        let (rule, reason) = (note.plugin.clone(), note.reason.clone());
+        let changes =
+            note.diff(redactor).map(|diff| diff.changes().iter().map(|change| format!("{change:#}")).collect());
+        Self { rule, verdict: note.verdict, reason, changes: changes.unwrap_or_default() }
+    }
+
+    /// One for each changed field, as `RULE: CHANGE (WHY)`.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let why = self.reason.as_ref().map(|reason| format!(" ({})", reason.message)).unwrap_or_default();
+        self.changes.iter().map(move |change| format!("{}: {change}{why}", self.rule))
+    }
 }
 
 #[derive(PartialEq, Serialize)]
@@ -80,11 +107,12 @@ impl Report {
         };
         let now = plan.prerequisites.iter().chain(plan.children().flat_map(ChildPlan::writes));
         let later = plan.children().flat_map(ChildPlan::later_writes);
-        let child = |ChildPlan { target, policy, .. }: &ChildPlan| Child {
+        let child = |child @ ChildPlan { target, policy, .. }: &ChildPlan| Child {
             target: target.clone(),
             plugin: policy.as_ref().map(|policy| policy.plugin.clone()),
             decision: policy.as_ref().and_then(|policy| policy.decision),
             reason: policy.as_ref().and_then(|policy| policy.reason.clone()),
+            rules: child.rules().iter().map(|note| Ruled::new(note, redactor)).collect(),
         };
         let all_writes = plan.writes().chain(plan.all_children().flat_map(ChildPlan::later_writes));
         let written: BTreeSet<_> = all_writes.map(|write| &write.target).collect();

@@ -4,7 +4,7 @@ use super::calls::{Calls, bounded};
 use super::context::Subject;
 use super::plan::Readiness;
 use super::{Cause, Channel, DriftMemo, Finding, Phase, Plan, World, authority::Authority, ownership::Owner};
-use super::{holds, parent::Parent, policy, pruning, record, status, teardown, unlisted, wanted, waves};
+use super::{holds, parent::Parent, policy, pruning, record, rules, status, teardown, unlisted, wanted, waves};
 use crate::model::{Object, inventory::Inventory, limits, names, secrets::Redactor};
 use crate::plugins::{Controlled, PluginSet, Registration};
 use crate::sandbox::contract::ControllerAnswer;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 /// Plans the rounds of one reconcile.
 pub struct Planner {
-    calls: Arc<Calls>,
+    pub(super) calls: Arc<Calls>,
     pub drift_memo: Arc<DriftMemo>,
 }
 
@@ -60,10 +60,17 @@ impl Planner {
         self.if_assigned(controller, object, async |_| Plan::stopped(finding)).await
     }
 
-    /// Why an object is not healthy, as its policy judges it.
+    /// Why an object is not healthy, as its rules and its policy judge it.
     pub async fn judge(&self, parent: &Arc<Object>, live: &Arc<Object>) -> Option<Finding> {
         let (target, now) = (live.reference.clone(), self.calls.world.now());
-        let subject = Subject { target, live: Some(live.clone()), memo: None, parent: Some(parent.clone()), now };
+        let subject = Subject {
+            target,
+            live: Some(live.clone()),
+            memo: None,
+            parent: Some(parent.clone()),
+            requester: None,
+            now,
+        };
         match policy::health(&self.calls, subject).await.map(|health| policy::readiness(&self.calls, &health)) {
             Ok(Readiness::Ready) => None,
             Ok(Readiness::Unready(finding)) | Err(finding) => Some(finding),
@@ -167,9 +174,11 @@ async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan
         deadline_ms: answer.deletion_deadline_ms,
         ..Inventory::default()
     };
-    // Without a finalizer, the garbage collector would delete a child that another parent is waiting for.
+    // Without a finalizer, the garbage collector would delete a child that another parent or a rule has a say in.
     let is_awaited = |child| parent.world().adopter(child, &parent.owner).is_some();
-    let needs_finalizer = next.needs_finalizer() || next.children.keys().any(is_awaited);
+    let needs_finalizer = next.needs_finalizer()
+        || next.children.keys().any(is_awaited)
+        || rules::guard_any(parent, next.children.keys()).await;
     let next = unlisted::fit(parent, next, &pruned.findable)?;
     let waiting = answer.waiting.map(|reason| parent.calls.finding(Cause::Waiting, &reason));
     let plan = Plan {

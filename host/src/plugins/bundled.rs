@@ -7,6 +7,11 @@ use include_dir::{Dir, include_dir};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/bundled");
 
+/// The rule that needs no code. With nothing but `kinds` in its config, it does nothing.
+pub const CEL: &str = "cel";
+/// These run only where a Plugin or a folder's file names them.
+pub const RULES: [&str; 2] = [CEL, "keep-scaled-replicas"];
+
 pub fn names() -> impl Iterator<Item = &'static str> {
     FILES.files().filter_map(|file| file.path().to_str()?.strip_suffix(".wasm"))
 }
@@ -26,5 +31,5 @@ pub async fn load(sandbox: &Sandbox) -> Result<Vec<Registration>> {
             jiff::Timestamp::MIN,
         ))
     };
-    futures::future::try_join_all(names().map(load)).await
+    futures::future::try_join_all(names().filter(|name| !RULES.contains(name)).map(load)).await
 }

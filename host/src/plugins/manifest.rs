@@ -18,11 +18,12 @@ pub struct Manifest {
     /// YAML or JSON texts.
     pub crds: Vec<String>,
     pub policies: Vec<Served>,
+    pub rules: Vec<Served>,
     pub controllers: Vec<Controlled>,
     pub allow_empty: bool,
     pub prune: Prune,
-    /// Its policy reads the cluster before a removal, so a call for health alone should not look like one.
-    pub reads_on_removal: bool,
+    /// Why it will not take its config.
+    pub config_error: Option<String>,
     pub access: Vec<Grant>,
     pub limits: LimitsSpec,
 }
@@ -37,12 +38,18 @@ pub enum Prune {
     AtOnce,
 }
 
-/// A kind that a policy serves, at any version. A kind of `*` is every kind that has no other policy.
+/// A kind that a policy or a rule serves, at any version. `*` is any group or kind.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Served {
     #[serde(default)]
     pub group: String,
     pub kind: String,
+}
+
+impl Served {
+    pub fn covers(&self, kind: &Kind) -> bool {
+        (self.group == "*" || self.group == kind.group()) && (self.kind == "*" || self.kind == kind.name)
+    }
 }
 
 /// A kind that a controller watches.
@@ -89,6 +96,16 @@ impl Manifest {
             ensure!(is_pointer, "controllers[{index}]: account is not a JSON pointer such as /spec/serviceAccountName");
             let is_repeated = self.controllers[..index].iter().any(|other| other.kind.is(kind.group(), &kind.name));
             ensure!(!is_repeated, "controllers[{index}]: {kind} is listed twice");
+        }
+        for (index, Served { group, kind }) in self.rules.iter().enumerate() {
+            let is_group = matches!(&**group, "" | "*") || (group.split('.').all(names::is_dns_label) && group != "v1");
+            ensure!(
+                is_group,
+                "rules[{index}]: {group:?} is not a group such as apps; the core group is \"\", and none has a version"
+            );
+            let is_kind =
+                kind.starts_with(|first: char| first.is_ascii_uppercase()) && Kind::new("v1", kind).check().is_ok();
+            ensure!(is_kind || kind == "*", "rules[{index}]: {kind:?} is not a kind such as Deployment");
         }
         self.crds().map(drop)
     }

@@ -14,6 +14,6 @@ pub use grants::{Grant, Grants, Reach, Verb};
 pub use manifest::{Controlled, Manifest, Prune, Served};
 pub use plugin::{Plugin, log_for};
 pub use registry::PluginRegistry;
-pub use set::{Origin, PluginSet, Registration};
-pub use spec::{CandidateSpec, Located, Mode, Scope, ScopeSpec, Source, Spec};
+pub use set::{Origin, PluginSet, Registration, RuleClaim};
+pub use spec::{AdmissionSpec, CandidateSpec, FailurePolicy, Located, Mode, Scope, ScopeSpec, Source, Spec};
 pub use trial::{Candidate, Outcome, Outcomes, Probation};

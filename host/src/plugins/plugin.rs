@@ -1,9 +1,9 @@
 //! A component together with its settings, ready to be called.
 
-use super::{Grants, Manifest, Scope, Spec};
+use super::{Grants, Manifest, RuleClaim, Scope, Spec};
 use crate::model::{ObjectRef, limits, names, printable};
-use crate::sandbox::{Call, Guest, Imports, Limits, Roles, Sandbox, contract::Level};
-use anyhow::{Context, Result, anyhow, ensure};
+use crate::sandbox::{Call, Guest, Imports, Limits, Roles, Sandbox, contract::Judge, contract::Level};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use std::{sync::Arc, time::Duration};
 
@@ -20,6 +20,9 @@ pub struct Plugin {
     pub grants: Grants,
     pub limits: Limits,
     pub scope: Scope,
+    /// As a policy, it leaves removals to the standard one.
+    pub inherits_removal: bool,
+    pub rule: RuleClaim,
 }
 
 impl Plugin {
@@ -35,8 +38,22 @@ impl Plugin {
             schema.check_config(&config)?;
         }
         let manifest = describe(&*component, name, Some(&config)).await?;
+        if let Some(error) = &manifest.config_error {
+            bail!("config: {}", printable(error, limits::MESSAGE_BYTES));
+        }
         manifest.check().context("its manifest is not valid")?;
         check_roles(&manifest, component.roles)?;
+        let is_rule = !manifest.rules.is_empty();
+        ensure!(
+            is_rule || spec.admission.is_none(),
+            "admission: only a rule has it, and this plugin serves no kind as one"
+        );
+        let decides_removal = async |role| {
+            let imports = Arc::new(Describing { name: name.into(), config: Some(config.to_string()), is_muted: true });
+            component.decides_removal(Call { limits: DESCRIBE_LIMITS, imports }, role).await.unwrap_or(true)
+        };
+        let inherits_removal = !manifest.policies.is_empty() && !decides_removal(Judge::Policy).await;
+        let rule = RuleClaim::new(manifest.rules.clone(), is_rule && decides_removal(Judge::Rule).await, spec);
 
         Ok(Self {
             name: name.into(),
@@ -45,6 +62,8 @@ impl Plugin {
             grants: Grants::new(spec.grants.clone().unwrap_or_else(|| manifest.access.clone()))?,
             limits: spec.limits.resolve(&manifest.limits)?,
             scope: Scope::parse(spec.scope.as_ref())?,
+            inherits_removal,
+            rule,
             manifest,
             guest: component,
         })
@@ -60,6 +79,8 @@ impl Plugin {
             grants: Grants(manifest.access.clone()),
             limits: Limits { memory: limits::DEFAULT_MEMORY, timeout: limits::DEFAULT_TIMEOUT },
             scope: Scope::default(),
+            inherits_removal: false,
+            rule: RuleClaim::new(manifest.rules.clone(), true, &Spec::default()),
             manifest,
         }
     }
@@ -72,12 +93,16 @@ impl Plugin {
             Err(_) if config.is_none() => schema,
             checked => describe(&*component, "inspected", checked.map(|()| config)?.or(Some(&json!({})))).await?,
         };
+        if let Some(error) = config.and(manifest.config_error.as_ref()) {
+            bail!("config: {}", printable(error, limits::MESSAGE_BYTES));
+        }
         Ok((manifest, component.roles))
     }
 }
 
 fn check_roles(manifest: &Manifest, roles: Roles) -> Result<()> {
     ensure!(roles.policy || manifest.policies.is_empty(), "its manifest lists policies, but it exports no policy");
+    ensure!(roles.rule || manifest.rules.is_empty(), "its manifest lists rules, but it exports no rule");
     ensure!(
         roles.controller || manifest.controllers.is_empty(),
         "its manifest lists controllers, but it exports no controller"
@@ -87,7 +112,7 @@ fn check_roles(manifest: &Manifest, roles: Roles) -> Result<()> {
 
 async fn describe(guest: &dyn Guest, name: &str, config: Option<&Value>) -> Result<Manifest> {
     let config = config.map(Value::to_string);
-    let imports = Arc::new(Describing { name: name.into(), config: config.clone() });
+    let imports = Arc::new(Describing { name: name.into(), config: config.clone(), is_muted: false });
     let text = guest.manifest(Call { limits: DESCRIBE_LIMITS, imports }, config.as_deref()).await;
     Manifest::parse(&text.map_err(|fault| anyhow!("asked for its manifest, it {fault}"))?)
 }
@@ -95,6 +120,8 @@ async fn describe(guest: &dyn Guest, name: &str, config: Option<&Value>) -> Resu
 struct Describing {
     name: String,
     config: Option<String>,
+    /// An SDK may find out whether a method exists by calling it about no object.
+    is_muted: bool,
 }
 
 impl Imports for Describing {
@@ -103,7 +130,9 @@ impl Imports for Describing {
     }
 
     fn log(&self, level: Level, message: &str, fields: &str) {
-        log_for(&self.name, None, level, message, fields);
+        if !self.is_muted {
+            log_for(&self.name, None, level, message, fields);
+        }
     }
 }
 

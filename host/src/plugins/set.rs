@@ -1,7 +1,7 @@
 //! The plugins at one moment, and the order in which they get an object.
 
-use super::{Candidate, Controlled, Plugin, Probation, Scope, Served};
-use crate::model::Kind;
+use super::{AdmissionSpec, Candidate, Controlled, Plugin, Probation, Scope, Served, Spec};
+use crate::model::{Kind, printable};
 use std::{cmp::Reverse, sync::Arc};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +21,7 @@ pub struct Registration {
     pub since: jiff::Timestamp,
     pub policies: Vec<Served>,
     pub controllers: Vec<Controlled>,
+    pub rule: RuleClaim,
     pub scope: Scope,
     /// The error says why it is unavailable.
     pub plugin: Result<Arc<Plugin>, String>,
@@ -28,6 +29,26 @@ pub struct Registration {
     pub installs_crds: bool,
     pub candidate: Option<Arc<Candidate>>,
     pub probation: Option<Arc<Probation>>,
+}
+
+/// What a plugin claims in the rule role. Without kinds it is no rule.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RuleClaim {
+    pub kinds: Vec<Served>,
+    /// It may answer something other than pass about a removal.
+    pub guards_removal: bool,
+    pub order: i32,
+    pub admission: Option<AdmissionSpec>,
+}
+
+impl RuleClaim {
+    pub fn new(kinds: Vec<Served>, guards_removal: bool, spec: &Spec) -> Self {
+        Self { kinds, guards_removal, order: spec.order.unwrap_or(0), admission: spec.admission }
+    }
+
+    pub fn covers(&self, kind: &Kind) -> bool {
+        self.kinds.iter().any(|served| served.covers(kind))
+    }
 }
 
 impl Registration {
@@ -39,6 +60,7 @@ impl Registration {
             since,
             policies: plugin.manifest.policies.clone(),
             controllers: plugin.manifest.controllers.clone(),
+            rule: plugin.rule.clone(),
             scope: plugin.scope.clone(),
             plugin: Ok(plugin),
             installs_crds: false,
@@ -54,7 +76,13 @@ impl Registration {
             (registration.plugin.clone().map(|plugin| Arc::as_ptr(&plugin)), trials, registration.since)
         };
         identity(self) == identity(other)
+            && self.rule == other.rule
             && (&self.policies, &self.controllers, &self.scope) == (&other.policies, &other.controllers, &other.scope)
+    }
+
+    /// Its own claim as a rule, and its candidate's.
+    pub fn rule_claims(&self) -> impl Iterator<Item = &RuleClaim> {
+        [&self.rule].into_iter().chain(self.candidate.iter().map(|candidate| &candidate.plugin.rule))
     }
 
     fn rank(&self) -> (bool, Origin) {
@@ -116,6 +144,34 @@ impl PluginSet {
             .chain(claiming(|served, kind| served.kind == "*" && (served.group == "*" || served.group == kind.group())))
     }
 
+    /// Every rule, in the order in which they run.
+    pub fn rules(&self) -> Vec<&Registration> {
+        let mut rules = Vec::from_iter(self.registrations.iter().filter(|it| !it.rule.kinds.is_empty()));
+        rules.sort_by_key(|registration| (registration.rule.order, &registration.name));
+        rules
+    }
+
+    /// Whether a component is a bundled one, under whatever name it runs.
+    pub fn is_standard(&self, digest: &str) -> bool {
+        let bundled = self.registrations.iter().filter(|registration| registration.origin == Origin::Bundled);
+        bundled.flat_map(|registration| &registration.plugin).any(|plugin| plugin.digest == digest)
+    }
+
+    /// For a policy's author and its operator, who may only have meant to add one thing. None for a standard policy.
+    pub fn displacement(&self, policies: &[Served], digest: &str) -> Option<String> {
+        let standard = |registration: &&Registration| registration.origin == Origin::Bundled;
+        if self.is_standard(digest) {
+            return None;
+        }
+        let displaced = |served: &Served| {
+            let kind = Kind::new(format!("{}/v1", served.group).trim_start_matches('/'), &served.kind);
+            Some(format!("{} for {}", self.policies(&kind).find(standard)?.name, printable(&served.kind, 100)))
+        };
+        let displaced = Vec::from_iter(policies.iter().filter_map(displaced)).join(", ");
+        let advice = "to change one thing and keep the rest, write a rule: trimtab plugin new NAME --role rule";
+        (!displaced.is_empty()).then(|| format!("it takes the place of the standard policy {displaced}; {advice}"))
+    }
+
     /// The controllers of a kind, oldest first. The first that wants to and whose scope matches writes the status.
     pub fn controllers(&self, kind: &Kind) -> Vec<(&Registration, &Controlled)> {
         let mut found: Vec<_> =
@@ -162,6 +218,7 @@ mod tests {
             since: jiff::Timestamp::from_second(since).unwrap(),
             policies: vec![Served { group: group.into(), kind: kind.into() }],
             controllers: Vec::new(),
+            rule: RuleClaim::default(),
             scope: Scope::default(),
             plugin: Err("unavailable".into()),
             installs_crds: false,

@@ -26,6 +26,9 @@ pub struct Spec {
     /// What it may read, write and call. Without this field, only a bundled plugin has any access.
     pub grants: Option<Vec<Grant>>,
     pub limits: LimitsSpec,
+    /// Rules run by this number, and then by name. The default is 0.
+    pub order: Option<i32>,
+    pub admission: Option<AdmissionSpec>,
     pub candidate: Option<CandidateSpec>,
 }
 
@@ -52,6 +55,21 @@ impl Spec {
         let (CandidateSpec { source, config, grants, .. }, spec) = (candidate.clone(), self.without_candidate());
         Self { source: Some(source), config: config.or(spec.config), grants: grants.or(spec.grants), ..spec }
     }
+}
+
+/// Makes a rule act on the objects that others write too, on hosts that serve admission.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct AdmissionSpec {
+    pub failure_policy: FailurePolicy,
+}
+
+/// Whether a request passes or is denied while the rule cannot answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FailurePolicy {
+    #[default]
+    Ignore,
+    Fail,
 }
 
 /// Where the component comes from. It is looked up when this field changes, and then pinned.
@@ -133,7 +151,7 @@ pub enum Mode {
     Canary,
 }
 
-/// The objects that it serves. These are children for a policy, and parents for a controller.
+/// The objects that it serves. These are children for a policy or a rule, and parents for a controller.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ScopeSpec {

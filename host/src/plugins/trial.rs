@@ -40,6 +40,19 @@ impl Candidate {
         }
     }
 
+    /// Replaces what is known about an object that someone else writes. There is no end to those, so not all count.
+    pub fn record_request(&self, object: &ObjectRef, outcome: Outcome) {
+        const MOST: usize = 10_000;
+        const WRITER: &str = "(admission)";
+        let has_room = {
+            let all = self.outcomes.lock();
+            all.len() < MOST || all.contains_key(&(WRITER.into(), object.clone()))
+        };
+        if has_room {
+            self.record(WRITER, object, vec![(object.clone(), outcome)]);
+        }
+    }
+
     pub fn for_each_outcome(&self, mut visit: impl FnMut(&ObjectRef, &Outcome)) {
         self.outcomes.lock().values().flatten().for_each(|(object, outcome)| visit(object, outcome));
     }

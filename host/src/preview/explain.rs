@@ -4,11 +4,11 @@ use super::ClusterWorld;
 use super::tree::{Finalizer, Health, Node};
 use crate::cluster::Api;
 use crate::model::{Object, ObjectRef, ReadError, Reason, inventory::Inventory, names};
-use crate::planner::{Planner, ownership::Owner};
+use crate::planner::{Planner, ownership::Owner, report::Ruled};
 use crate::plugins::PluginSet;
 use anyhow::Result;
 use futures::future::{FutureExt, LocalBoxFuture};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 /// Parents can be nested, and nothing stops them from forming a circle.
 const DEPTH: usize = 5;
@@ -16,16 +16,27 @@ const DEPTH: usize = 5;
 pub struct Explainer {
     api: Arc<Api>,
     planner: Planner,
+    has_rules: bool,
 }
 
 impl Explainer {
     pub fn new(api: Arc<Api>, plugins: Arc<PluginSet>) -> Self {
-        Self { planner: Planner::new(Arc::new(ClusterWorld(api.clone())), plugins), api }
+        Self {
+            has_rules: !plugins.rules().is_empty(),
+            planner: Planner::new(Arc::new(ClusterWorld(api.clone())), plugins),
+            api,
+        }
     }
 
     pub async fn explain(&self, object: Arc<Object>) -> Result<Node> {
         let mut root = self.expand(&object, &object, 0).await?;
-        root.owner = Owner::of(&object).map(|owner| owner.parent);
+        if let Some(owner) = Owner::of(&object) {
+            if let Ok(parent) = self.find(&owner.parent).await {
+                root.rules =
+                    self.amendments(&owner.controller, &parent).await.remove(&object.reference).unwrap_or_default();
+            }
+            root.owner = Some(owner.parent);
+        }
         root.held_by = self.holders(&object).await?;
         Ok(root)
     }
@@ -41,6 +52,7 @@ impl Explainer {
             let mut node = self.describe(object, parent).await;
             for (controller, inventory) in inventories(object).filter(|_| depth < DEPTH) {
                 let owner = Owner::new(controller, object);
+                let mut amendments = self.amendments(controller, object).await;
                 let mut children: Vec<_> = inventory.children.iter().collect();
                 children.sort_by_key(|(_, entry)| entry.wave);
                 for (target, entry) in children {
@@ -53,7 +65,11 @@ impl Explainer {
                         ),
                         Err(absent) => *absent,
                     };
-                    node.children.push(Node { wave: entry.wave, ..child });
+                    node.children.push(Node {
+                        wave: entry.wave,
+                        rules: amendments.remove(target).unwrap_or_default(),
+                        ..child
+                    });
                 }
                 for target in &inventory.holds {
                     node.holds.push(match self.find(target).await {
@@ -65,6 +81,18 @@ impl Explainer {
             Ok(node)
         }
         .boxed_local()
+    }
+
+    /// What rules change about each child. Nothing records that, so the parent is planned again.
+    async fn amendments(&self, controller: &str, parent: &Arc<Object>) -> BTreeMap<ObjectRef, Vec<Ruled>> {
+        let mut amendments: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        if self.has_rules {
+            for child in self.planner.plan(controller, parent, None).await.children() {
+                let ruled = child.rules().iter().map(|note| Ruled::new(note, self.planner.redactor()));
+                amendments.insert(child.target.clone(), ruled.filter(|ruled| !ruled.changes.is_empty()).collect());
+            }
+        }
+        amendments
     }
 
     async fn find(&self, target: &ObjectRef) -> Result<Arc<Object>, Box<Node>> {

@@ -1,16 +1,25 @@
 //! A plan as people read it.
 
 use super::style::{ALARM, BOLD, DIM, GREEN, RED, YELLOW};
-use crate::model::{Action, manifests};
-use crate::planner::report::{Planned, Problem, Report};
+use crate::model::{Action, manifests, printable};
+use crate::planner::report::{Planned, Problem, Report, Ruled};
 use anstyle::Style;
 use serde_json::Value;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{BOLD}{}{BOLD:#} {DIM}(controller {}){DIM:#}", self.parent, self.controller)?;
-        self.writes.iter().try_for_each(|write| write.fmt(f))?;
+        let ruled = self.children.iter().filter(|child| child.rules.iter().any(|ruled| !ruled.changes.is_empty()));
+        let ruled: BTreeMap<_, _> = ruled.map(|child| (&child.target, &child.rules)).collect();
+        let write_rules = |f: &mut fmt::Formatter<'_>, target| {
+            let mut lines = ruled.get(target).into_iter().copied().flatten().flat_map(Ruled::lines);
+            lines.try_for_each(|line| writeln!(f, "    {DIM}rule{DIM:#} {}", printable(&line, 500)))
+        };
+        for write in &self.writes {
+            write.fmt(f)?;
+            write_rules(f, &write.target)?;
+        }
         let mut unchanged = 0;
         for child in &self.children {
             let is_listed = self.writes.iter().any(|write| write.target == child.target);
@@ -25,7 +34,10 @@ impl fmt::Display for Report {
             unchanged += 1;
             if let Some((plugin, reason)) = child.plugin.as_ref().zip(child.reason.as_ref()) {
                 writeln!(f, "  {DIM}unchanged{DIM:#} {} {DIM}({plugin}: {}){DIM:#}", child.target, reason.message)?;
+            } else if ruled.contains_key(&child.target) {
+                writeln!(f, "  {DIM}unchanged{DIM:#} {}", child.target)?;
             }
+            write_rules(f, &child.target)?;
         }
         for Problem { object, reason, stalled, .. } in &self.problems {
             let (style, word) = if *stalled { (RED.bold(), "stalled") } else { (YELLOW, "waiting") };
@@ -96,7 +108,7 @@ pub fn write_diff(f: &mut impl fmt::Write, before: &str, after: &str) -> fmt::Re
                 similar::ChangeTag::Delete => (RED, '-'),
                 similar::ChangeTag::Insert => (GREEN, '+'),
             };
-            writeln!(f, "    {style}{sign} {}{style:#}", crate::model::printable(change.value(), 4096))?;
+            writeln!(f, "    {style}{sign} {}{style:#}", printable(change.value(), 4096))?;
         }
     }
     Ok(())

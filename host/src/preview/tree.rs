@@ -2,6 +2,7 @@
 
 use super::style::{BOLD, DIM, GREEN, RED, YELLOW};
 use crate::model::{ObjectRef, Reason, printable};
+use crate::planner::report::Ruled;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use std::fmt;
@@ -23,6 +24,9 @@ pub struct Node {
     pub children: Vec<Node>,
     pub holds: Vec<Node>,
     pub held_by: Vec<Node>,
+    /// The rules that change it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Ruled>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -60,6 +64,7 @@ impl Node {
             children,
             holds,
             held_by,
+            rules: Vec::new(),
         }
     }
 
@@ -83,12 +88,17 @@ impl Node {
 
         let finalizers = if self.deleting_since.is_some() { &*self.finalizers } else { &[] };
         let groups = [("held by ", &self.held_by), ("", &self.children), ("holds ", &self.holds)];
-        let mut left = finalizers.len() + groups.iter().map(|(_, nodes)| nodes.len()).sum::<usize>();
+        let rules = Vec::from_iter(self.rules.iter().flat_map(Ruled::lines));
+        let mut left = rules.len() + finalizers.len() + groups.iter().map(|(_, nodes)| nodes.len()).sum::<usize>();
         let mut branch = |f: &mut fmt::Formatter<'_>| {
             left -= 1;
             write!(f, "{indent}{}", if left == 0 { "└─ " } else { "├─ " })?;
             Ok(format!("{indent}{}", if left == 0 { "   " } else { "│  " }))
         };
+        for line in rules {
+            branch(f)?;
+            writeln!(f, "{DIM}rule{DIM:#} {}", printable(&line, 500))?;
+        }
         for finalizer in finalizers {
             branch(f)?;
             writeln!(f, "{finalizer}")?;

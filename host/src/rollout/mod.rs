@@ -23,6 +23,7 @@ mod versions;
 pub use active::ActivePlugin;
 pub use fetch::CONFIG_MAP_KEY;
 
+use crate::admission::Admission;
 use crate::cluster::{Change, Wake};
 use crate::engine::Host;
 use crate::model::{Kind, ReadError, names};
@@ -45,6 +46,7 @@ pub fn kind() -> Kind {
 
 pub struct Rollouts {
     host: Arc<Host>,
+    admission: Arc<Admission>,
     sandbox: Arc<Sandbox>,
     registry: Arc<PluginRegistry>,
     /// This host's name in a Plugin's status. Replicas share it.
@@ -58,7 +60,13 @@ pub struct Rollouts {
 
 impl Rollouts {
     /// Returns once it is known which kinds the Plugins claim. Until then, a bundled policy could act in their place.
-    pub async fn start(host: Arc<Host>, sandbox: Arc<Sandbox>, registry: Arc<PluginRegistry>, identity: String) {
+    pub async fn start(
+        host: Arc<Host>,
+        admission: Arc<Admission>,
+        sandbox: Arc<Sandbox>,
+        registry: Arc<PluginRegistry>,
+        identity: String,
+    ) {
         let watch = host.cache.watch(&kind(), None, None, &Selector::default());
         while matches!(watch.ready().await, Err(ReadError::Unavailable(_))) {
             tokio::time::sleep(Duration::from_millis(250)).await;
@@ -66,6 +74,7 @@ impl Rollouts {
         let starting = TaskTracker::new();
         let this = Arc::new(Self {
             host,
+            admission,
             sandbox,
             registry,
             identity,
@@ -77,8 +86,13 @@ impl Rollouts {
         spawn_vital(async move {
             let _following = following;
             // A new plugin set can bring a conflict, or mean that this host has become the leader.
-            let mut plugins = this.registry.follow();
-            while plugins.changed().await.is_ok() {
+            let (mut plugins, mut webhooks) = (this.registry.follow(), this.admission.follow());
+            loop {
+                tokio::select! {
+                    Ok(()) = plugins.changed() => {}
+                    Ok(()) = webhooks.changed() => {}
+                    else => return,
+                }
                 this.tasks.lock().values().for_each(|changed| changed.notify_one());
             }
         });

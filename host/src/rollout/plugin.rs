@@ -100,6 +100,7 @@ impl Rollout {
             (object, stored) = self.shared.pin(&object, &stored, &status, &spec).await?;
             self.runner.run_pinned(&object, &stored, &spec, &mut report).await;
         }
+        report.admission_problem = self.shared.admission.problem(&self.target.name).await;
         self.shared.store(&object, &stored, status, report, &spec).await
     }
 }

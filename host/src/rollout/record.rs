@@ -53,9 +53,10 @@ impl Rollouts {
             return Ok(());
         }
         self.write_status(object, &status).await?;
-        for kind in ["Ready", "CandidateReady"] {
+        for kind in ["Ready", "CandidateReady", "AdmissionReady"] {
             if let Some(Err(reason)) =
                 status.verdict(kind).filter(|verdict| Some(verdict) != stored.verdict(kind).as_ref())
+                && reason.code != crate::admission::REGISTERING
             {
                 self.announce(object, true, reason).await;
             }

@@ -3,7 +3,7 @@
 use super::status::{HostReport, Kinds, Status, Tally, Version};
 use super::{loads::Loads, versions::canary_scope};
 use crate::model::{Object, Reason};
-use crate::plugins::{Candidate, Origin, Plugin, PluginRegistry, Probation, Registration, Scope, Spec};
+use crate::plugins::{Candidate, Origin, Plugin, PluginRegistry, Probation, Registration, RuleClaim, Scope, Spec};
 use std::sync::Arc;
 use tokio::sync::Notify;
 
@@ -51,6 +51,7 @@ impl Runner {
                 name: name.clone(),
                 origin: if is_standard { Origin::Configured } else { Origin::Loaded },
                 since: object.meta.creation_timestamp.unwrap_or_default(),
+                rule: RuleClaim::new(kinds.rules, kinds.guards_removal, spec),
                 policies: kinds.policies,
                 controllers: kinds.controllers,
                 scope: Scope::parse(spec.scope.as_ref()).unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! A Plugin's status, as it is stored.
 
+use crate::admission;
 use crate::model::schema::{AnyObject, Conditions};
 use crate::model::{Object, Reason};
 use crate::planner::status::{condition, set_condition};
@@ -30,7 +31,7 @@ pub struct Status {
     /// What each set of hosts reports, by the name of its Lease.
     #[schemars(with = "AnyObject")]
     pub hosts: BTreeMap<String, HostReport>,
-    /// Ready, and CandidateReady while there is a candidate.
+    /// Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`.
     #[schemars(with = "Conditions")]
     pub conditions: Vec<Value>,
 }
@@ -55,6 +56,10 @@ pub struct Version {
 pub struct Kinds {
     pub policies: Vec<Served>,
     pub controllers: Vec<Controlled>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Served>,
+    #[serde(rename = "guardsRemoval", skip_serializing_if = "std::ops::Not::not")]
+    pub guards_removal: bool,
     /// For `kubectl get`.
     pub summary: String,
 }
@@ -94,6 +99,7 @@ pub struct HostReport {
     /// Anything else that keeps the Plugin from being Ready.
     pub problem: Option<Reason>,
     pub candidate_problem: Option<Reason>,
+    pub admission_problem: Option<Reason>,
     pub tally: Option<Tally>,
 }
 
@@ -110,8 +116,9 @@ impl Kinds {
         let names = controllers
             .iter()
             .map(|controlled| &*controlled.kind.name)
-            .chain(policies.iter().map(|served| &*served.kind));
-        Self { summary: names.collect::<Vec<_>>().join(","), policies, controllers }
+            .chain(policies.iter().chain(&plugin.rule.kinds).map(|served| &*served.kind));
+        let (rules, guards_removal) = (plugin.rule.kinds.clone(), plugin.rule.guards_removal);
+        Self { summary: names.collect::<Vec<_>>().join(","), policies, controllers, rules, guards_removal }
     }
 }
 
@@ -157,7 +164,16 @@ impl Status {
         let problem = first(|report| &report.problem).or(rolled_back).or(load_problem);
         let candidate_problem = first(|report| &report.candidate_problem);
 
+        let admission_problem = first(|report| &report.admission_problem);
+        // A host that does not serve admission is doing all that it was set up for.
+        let problem = problem.or(admission_problem.clone().filter(|reason| reason.code != admission::OFF));
+
         self.set("Ready", problem, "Running", now);
+        if self.active.as_ref().is_some_and(|active| active.spec.admission.is_some()) {
+            self.set("AdmissionReady", admission_problem, "Registered", now);
+        } else {
+            self.conditions.retain(|condition| condition["type"] != "AdmissionReady");
+        }
         match &spec.candidate {
             Some(candidate) => self.set("CandidateReady", candidate_problem, &format!("{:?}", candidate.mode), now),
             None => self.conditions.retain(|condition| condition["type"] != "CandidateReady"),

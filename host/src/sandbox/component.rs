@@ -2,8 +2,8 @@
 
 use super::call::{Lanes, State};
 use super::compile::{self, Compiler};
-use super::contract::{ControllerAnswer, PolicyAnswer, Teardown};
-use super::{Answer, Call, Fault, Guest, INTERFACE_VERSION, clock::Clock, v0_1, wasi};
+use super::contract::*;
+use super::{Answer, Call, Fault, Guest, INTERFACE_VERSIONS, clock::Clock, exports::Exports, v0_1, v0_2, wasi};
 use crate::model::{limits, printable, sha256};
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
@@ -31,9 +31,9 @@ pub struct Component {
     pub digest: String,
     pub roles: Roles,
     pre: InstancePre<State>,
-    exports: v0_1::Exports,
+    exports: Box<dyn Exports>,
     lanes: Arc<Lanes>,
-    /// Apart, because a controller's call may wait for a call to the same component's policy.
+    /// Rules use these too. Apart, because a controller's call may wait for a call to the same component's policy.
     policy_slots: Semaphore,
     controller_slots: Semaphore,
 }
@@ -43,6 +43,8 @@ pub struct Component {
 pub struct Roles {
     pub policy: bool,
     pub controller: bool,
+    pub rule: bool,
+    pub version: &'static str,
 }
 
 impl Sandbox {
@@ -53,6 +55,7 @@ impl Sandbox {
             Engine::new(&config).map_err(anyhow::Error::from).context("cannot reserve address space for plugins")?;
         let mut linker = Linker::new(&engine);
         v0_1::add_to_linker(&mut linker)?;
+        v0_2::add_to_linker(&mut linker)?;
         wasi::add_to_linker(&mut linker)?;
         let lanes = Arc::new(Lanes::new(Clock::start(&engine)?, INSTANCES as usize));
         Ok(Self { linker, compiler: Compiler::new()?, lanes, loaded: Mutex::default() })
@@ -69,7 +72,10 @@ impl Sandbox {
         let component = Arc::new(Component {
             digest: format!("sha256:{hash}"),
             roles,
-            exports: v0_1::Exports::find(&pre, roles)?,
+            exports: match roles.version {
+                v0_1::VERSION => Box::new(v0_1::Indices::find(&pre, roles)?),
+                _ => Box::new(v0_2::Indices::find(&pre, roles)?),
+            },
             pre,
             lanes: self.lanes.clone(),
             policy_slots: Semaphore::new(INSTANCES_PER_PLUGIN),
@@ -88,17 +94,17 @@ impl Sandbox {
         for name in imports.iter().chain(&exports).filter(|name| name.starts_with("trimtab:plugin/")) {
             let version = printable(name.split_once('@').map_or("none", |(_, version)| version), 40);
             ensure!(
-                version == INTERFACE_VERSION,
-                "it is built for interface version {version}, and this host has {INTERFACE_VERSION}"
+                INTERFACE_VERSIONS.contains(&&*version),
+                "it is built for interface version {version}, and this host has {}",
+                INTERFACE_VERSIONS.join(" and ")
             );
         }
-        let has = |interface: &str| exports.contains(&&*format!("trimtab:plugin/{interface}@{INTERFACE_VERSION}"));
-        let roles = Roles { policy: has("policy"), controller: has("controller") };
-        ensure!(has("describe"), "it is not a Trimtab plugin: it does not export trimtab:plugin/describe");
-        ensure!(
-            roles.policy || roles.controller,
-            "it is not a Trimtab plugin: it exports neither policy nor controller"
-        );
+        let has = |interface: &str, version: &str| exports.contains(&&*format!("trimtab:plugin/{interface}@{version}"));
+        let version = INTERFACE_VERSIONS.into_iter().find(|version| has("describe", version));
+        let version = version.context("it is not a Trimtab plugin: it does not export trimtab:plugin/describe")?;
+        let [policy, controller, rule] = ["policy", "controller", "rule"].map(|role| has(role, version));
+        ensure!(policy || controller || rule, "it is not a Trimtab plugin: it exports no rule, policy or controller");
+        let roles = Roles { policy, controller, rule, version };
 
         let pre = if imports.iter().any(|name| name.starts_with("wasi:http/")) {
             // JavaScript engines import this for `fetch`, whether or not the script uses it.
@@ -160,25 +166,46 @@ impl Component {
     }
 }
 
+fn objects(desired: Option<&str>, live: Option<&str>) -> Objects {
+    Objects { desired: desired.map(String::from), live: live.map(String::from) }
+}
+
 #[async_trait]
 impl Guest for Component {
     async fn manifest(&self, call: Call, config: Option<&str>) -> Result<String, Fault> {
-        let Self { exports, policy_slots: slots, .. } = self;
-        self.call(slots, call, async |store, instance| exports.manifest(store, instance, config).await).await
+        let (Self { exports, policy_slots: slots, .. }, config) = (self, config.map(String::from));
+        self.call(slots, call, async |store, instance| exports.manifest((store, instance), config).await).await
     }
 
     async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<PolicyAnswer> {
         let Self { exports, policy_slots: slots, .. } = self;
-        self.call(slots, call, async |store, instance| exports.decide(store, instance, desired, live).await).await
+        self.call(slots, call, async |store, instance| exports.decide((store, instance), objects(desired, live)).await)
+            .await
+    }
+
+    async fn review(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<RuleAnswer> {
+        let Self { exports, policy_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.review((store, instance), objects(desired, live)).await)
+            .await
+    }
+
+    async fn judge(&self, call: Call, role: Judge, live: &str) -> Answer<Option<Health>> {
+        let Self { exports, policy_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.judge((store, instance), role, live.into()).await).await
+    }
+
+    async fn decides_removal(&self, call: Call, role: Judge) -> Result<bool, Fault> {
+        let Self { exports, policy_slots: slots, .. } = self;
+        self.call(slots, call, async |store, instance| exports.decides_removal((store, instance), role).await).await
     }
 
     async fn reconcile(&self, call: Call, object: &str) -> Answer<ControllerAnswer> {
         let Self { exports, controller_slots: slots, .. } = self;
-        self.call(slots, call, async |store, instance| exports.reconcile(store, instance, object).await).await
+        self.call(slots, call, async |store, instance| exports.reconcile((store, instance), object.into()).await).await
     }
 
     async fn finalize(&self, call: Call, object: &str) -> Answer<Teardown> {
         let Self { exports, controller_slots: slots, .. } = self;
-        self.call(slots, call, async |store, instance| exports.finalize(store, instance, object).await).await
+        self.call(slots, call, async |store, instance| exports.finalize((store, instance), object.into()).await).await
     }
 }

@@ -3,6 +3,7 @@
 //! `wit/` documents each field. Everything that comes from a plugin is unchecked.
 
 use crate::model::{FieldMatch, Kind, ObjectRef, Propagation};
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// A reason in a plugin's own words, which may hold anything: Secret values, escape codes, megabytes.
@@ -66,9 +67,63 @@ impl Decision {
 pub struct PolicyAnswer {
     pub decision: Decision,
     pub reason: Option<RawReason>,
-    pub health: Health,
+    /// None leaves it to the standard policy.
+    pub health: Option<Health>,
     pub memo: Option<String>,
     pub recheck_after: Option<Duration>,
+}
+
+/// What a policy or a rule is asked about. `desired` is None for a removal.
+pub struct Objects {
+    pub desired: Option<String>,
+    pub live: Option<String>,
+}
+
+/// The roles that have a say in an object's health and removal.
+#[derive(Clone, Copy, Debug)]
+pub enum Judge {
+    Policy,
+    Rule,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Verdict {
+    #[default]
+    Pass,
+    Amend(String),
+    Release,
+    Wait(RawReason),
+    Refuse(RawReason),
+}
+
+impl Verdict {
+    /// As plans call it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Amend(_) => "amend",
+            Self::Release => "release",
+            Self::Wait(_) => "wait",
+            Self::Refuse(_) => "refuse",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RuleAnswer {
+    pub verdict: Verdict,
+    pub reason: Option<RawReason>,
+    pub health: Option<Health>,
+    pub recheck_after: Option<Duration>,
+}
+
+/// Who has sent a request to the API server.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Requester {
+    pub username: String,
+    pub groups: Vec<String>,
+    pub is_final: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -9,8 +9,10 @@ mod clock;
 mod compile;
 mod component;
 pub mod contract;
+mod exports;
 mod imports;
 mod v0_1;
+mod v0_2;
 mod wasi;
 
 pub use compile::{cache_dir, compile_stdin};
@@ -21,19 +23,31 @@ use async_trait::async_trait;
 use contract::*;
 use std::{sync::Arc, time::Duration};
 
-/// The version of `wit/` that this host implements.
-pub const INTERFACE_VERSION: &str = v0_1::VERSION;
+/// The versions of `wit/` that this host implements, newest first.
+pub const INTERFACE_VERSIONS: [&str; 2] = [v0_2::VERSION, v0_1::VERSION];
 
 /// A plugin's own answer, or how it broke.
 pub type Answer<T> = Result<Result<T, Failure>, Fault>;
 
-/// A plugin's exports.
+/// A plugin's exports. The defaults suit one that is no rule, and as a policy leaves nothing to another.
 #[async_trait]
 pub trait Guest: Send + Sync {
     async fn manifest(&self, call: Call, config: Option<&str>) -> Result<String, Fault>;
     async fn decide(&self, call: Call, desired: Option<&str>, live: Option<&str>) -> Answer<PolicyAnswer>;
     async fn reconcile(&self, call: Call, object: &str) -> Answer<ControllerAnswer>;
     async fn finalize(&self, call: Call, object: &str) -> Answer<Teardown>;
+
+    async fn review(&self, _call: Call, _desired: Option<&str>, _live: Option<&str>) -> Answer<RuleAnswer> {
+        Err(Fault::invalid("it is no rule"))
+    }
+
+    async fn judge(&self, call: Call, _role: Judge, live: &str) -> Answer<Option<Health>> {
+        Ok(self.decide(call, None, Some(live)).await?.map(|answer| answer.health))
+    }
+
+    async fn decides_removal(&self, _call: Call, _role: Judge) -> Result<bool, Fault> {
+        Ok(true)
+    }
 }
 
 /// What one call may use.
@@ -61,6 +75,10 @@ pub trait Imports: Send + Sync {
 
     fn parent(&self) -> String {
         "null".into()
+    }
+
+    fn requester(&self) -> Option<Requester> {
+        None
     }
 
     fn managed_fields(&self) -> String {

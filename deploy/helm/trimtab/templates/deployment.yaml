@@ -32,6 +32,9 @@ spec:
             - run
             - --leader-elect
             - --listen=:8080
+            {{- if (.Values.admission).enabled }}
+            - --admission-listen=:8443
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
@@ -43,6 +46,12 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+          {{- if (.Values.admission).enabled }}
+            - {name: admission, containerPort: 8443}
+          # The API server goes on sending requests until it hears that this Pod has left the Service.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          {{- end }}
           # The port opens once the standard plugins are compiled.
           startupProbe:
             httpGet: {path: /healthz, port: http}

@@ -2,14 +2,13 @@
 
 mod save;
 
-use super::{Format, input::read_manifests, print, print_json};
+use super::{Format, input::load_plugins, input::read_manifests, print, print_json};
 use crate::cluster::Api;
 use crate::model::{Object, ObjectRef, Query, ReadError};
 use crate::planner::report::{Planned, Report};
 use crate::planner::{Phase, Planner, World};
-use crate::plugins::{PluginSet, Registration, bundled, folder};
+use crate::plugins::{PluginSet, folder};
 use crate::preview::{self, FileWorld};
-use crate::rollout::ActivePlugin;
 use crate::{cases, sandbox::Sandbox};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
@@ -57,7 +56,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let api = if args.cluster { Some(Api::connect().await?) } else { None };
     let namespace = args.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace())).unwrap_or("default");
     let sandbox = Sandbox::new()?;
-    let (plugins, components) = args.load_plugins(&sandbox, api.as_deref()).await?;
+    let (plugins, components) = load_plugins(&args.plugins, &sandbox, api.as_deref()).await?;
 
     let crds: Vec<Value> = plugins
         .registrations()
@@ -97,38 +96,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     }
     let differs = args.cluster && reports.iter().flat_map(|report| &report.writes).any(Planned::is_shown);
     Ok(ExitCode::from(if reports.iter().any(Report::has_errors) { 2 } else { u8::from(differs) }))
-}
-
-impl Args {
-    /// The bundled plugins, then the cluster's, then the files. A file takes the place and the settings of its name.
-    async fn load_plugins(&self, sandbox: &Sandbox, api: Option<&Api>) -> Result<(Arc<PluginSet>, save::Components)> {
-        let mut registrations = bundled::load(sandbox).await?;
-        let mut components: save::Components =
-            bundled::names().flat_map(|name| bundled::wasm(name).map(|wasm| (name.into(), wasm.into()))).collect();
-        let mut settings = BTreeMap::new();
-        if let Some(api) = api {
-            let listed = ActivePlugin::list(api).await;
-            for active in listed
-                .inspect_err(|error| eprintln!("warning: planning without the cluster's Plugins: {error}"))
-                .unwrap_or_default()
-            {
-                if !self.plugins.iter().any(|path| folder::name_of(path).as_ref() == Some(&active.name)) {
-                    let (registration, wasm) = active.load(api, sandbox).await?;
-                    registrations.push(registration);
-                    components.insert(active.name.clone(), wasm);
-                }
-                settings.insert(active.name, active.spec);
-            }
-        }
-        for path in &self.plugins {
-            let settings = folder::name_of(path).and_then(|name| settings.remove(&name)).unwrap_or_default();
-            let (registration, wasm) = folder::load_file(sandbox, path, settings).await?;
-            components.insert(registration.name.clone(), wasm);
-            // It is the one being asked about, so it wins a tie.
-            registrations.push(Registration { since: jiff::Timestamp::MIN, ..registration });
-        }
-        Ok((Arc::new(PluginSet::new(registrations)), components))
-    }
 }
 
 async fn stored_parents(api: &Api, plugins: &PluginSet, namespace: Option<&str>) -> Result<Vec<Arc<Object>>> {

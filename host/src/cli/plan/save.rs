@@ -1,14 +1,11 @@
 //! `trimtab plan --save`.
 
 use crate::cases::{Bench, Captured};
+use crate::cli::input::Components;
 use crate::plugins::PluginSet;
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, ensure};
-use std::collections::BTreeMap;
 use std::{fs, path::Path};
-
-/// The components at hand, by plugin name.
-pub type Components = BTreeMap<String, Vec<u8>>;
 
 /// Saves what the named plugins saw, or else what any plugin saw. Where the plan has writes or problems, only those.
 pub async fn save(

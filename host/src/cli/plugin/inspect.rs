@@ -2,8 +2,8 @@
 
 use crate::cli::{Format, print, print_json};
 use crate::model::{manifests, printable};
-use crate::plugins::{Plugin, bundled, folder};
-use crate::sandbox::{INTERFACE_VERSION, Sandbox};
+use crate::plugins::{Plugin, PluginSet, bundled, folder};
+use crate::sandbox::Sandbox;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
@@ -32,25 +32,30 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let read = |path: &PathBuf| manifests::parse_one::<Value>(&manifests::read(fs::File::open(path)?)?);
     let config = args.config.map(|path| read(&path).with_context(|| path.display().to_string())).transpose()?;
-    let inspected = Plugin::inspect(&Sandbox::new()?, &wasm, config.as_ref()).await;
+    let sandbox = Sandbox::new()?;
+    let inspected = Plugin::inspect(&sandbox, &wasm, config.as_ref()).await;
     let (manifest, roles) = inspected.with_context(|| path.display().to_string())?;
 
-    let roles = [("policy", roles.policy), ("controller", roles.controller)]
+    let (version, digest) = (roles.version, format!("sha256:{}", crate::model::sha256(&wasm)));
+    let note = PluginSet::new(bundled::load(&sandbox).await?).displacement(&manifest.policies, &digest);
+    let roles = [("policy", roles.policy), ("controller", roles.controller), ("rule", roles.rule)]
         .map(|(role, is_exported)| is_exported.then_some(role));
     let limits = manifest.limits.resolve(&manifest.limits)?;
     let fields = [
         ("name", json!(manifest.name)),
         ("version", json!(manifest.version)),
         ("description", json!(manifest.description)),
-        ("digest", json!(format!("sha256:{}", crate::model::sha256(&wasm)))),
-        ("interfaceVersion", json!(INTERFACE_VERSION)),
+        ("digest", json!(digest)),
+        ("interfaceVersion", json!(version)),
         ("roles", roles.into_iter().flatten().collect()),
         ("policies", json!(manifest.policies)),
+        ("rules", json!(manifest.rules)),
         ("controllers", json!(manifest.controllers)),
         ("crds", manifest.crds()?.iter().map(|crd| crd["metadata"]["name"].clone()).collect()),
         ("access", json!(manifest.access)),
         ("limits", json!({"memory": format!("{}Mi", limits.memory >> 20), "timeout": format!("{:?}", limits.timeout)})),
         ("configSchema", json!(manifest.config_schema)),
+        ("notes", note.into_iter().collect()),
     ];
     if args.output == Format::Json {
         return print_json(&Value::from_iter(fields));

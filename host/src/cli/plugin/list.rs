@@ -36,7 +36,7 @@ pub async fn run(args: Args) -> Result<()> {
     let standard = bundled::names().filter(|name| plugins.iter().all(|plugin| plugin.reference.name != *name));
     rows.extend(standard.map(|name| Row {
         name: name.into(),
-        state: "Bundled".into(),
+        state: if bundled::RULES.contains(&name) { "Available" } else { "Bundled" }.into(),
         source: format!("bundled:{name}"),
         ..Row::default()
     }));

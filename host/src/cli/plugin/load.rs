@@ -4,7 +4,7 @@ use super::{edit, rbac, wait::Wait};
 use crate::cli::print;
 use crate::cluster::{Api, Writer};
 use crate::model::{ObjectRef, limits, manifests, selector};
-use crate::plugins::{CandidateSpec, Located, Mode, Plugin, ScopeSpec, Source, Spec, bundled, folder};
+use crate::plugins::{CandidateSpec, Located, Mode, Plugin, PluginSet, ScopeSpec, Source, Spec, bundled, folder};
 use crate::rollout::{self, CONFIG_MAP_KEY};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result, bail, ensure};
@@ -59,10 +59,10 @@ pub async fn run(args: Args) -> Result<()> {
     let stored = api.get(&target, None).await.context("cannot read Plugins; `trimtab crds` prints their CRD")?;
     let current = stored.as_deref().map(Spec::of).unwrap_or_default();
 
-    let config = args.read_config()?.or_else(|| current.config.clone());
-    let asking = Spec { config: config.clone(), ..Spec::default() };
+    let config = args.read_config()?.or_else(|| present_config(&current));
+    let (sandbox, asking) = (Sandbox::new()?, Spec { config: config.clone(), ..Spec::default() });
     let plugin =
-        Plugin::load(&Sandbox::new()?, &name, &wasm, &asking).await.with_context(|| args.file.display().to_string())?;
+        Plugin::load(&sandbox, &name, &wasm, &asking).await.with_context(|| args.file.display().to_string())?;
     let crds = plugin.manifest.crds()?;
     let home = Located {
         namespace: args.namespace.clone().unwrap_or_else(|| api.default_namespace().into()),
@@ -71,6 +71,11 @@ pub async fn run(args: Args) -> Result<()> {
     let next = |spec| args.next_spec(spec, &plugin, &home, config.clone());
     let spec = next(current)?;
     show_needs(&api, &plugin, &crds).await?;
+    if let Some(note) =
+        PluginSet::new(bundled::load(&sandbox).await?).displacement(&plugin.manifest.policies, &plugin.digest)
+    {
+        print(format!("Note: {note}\n"))?;
+    }
     if args.dry_run {
         return Ok(());
     }
@@ -111,22 +116,35 @@ impl Args {
             return Ok(Spec { source: Some(source), config, grants, ..spec });
         }
         if spec.source.is_none() {
-            spec.source = Some(Source { bundled: Some(stand_in(plugin)?.into()), ..Source::default() });
+            let (name, config) = stand_in(plugin)?;
+            (spec.source, spec.config) = (Some(Source { bundled: Some(name.into()), ..Source::default() }), config);
         }
+        // Without a config of its own, a candidate would get the active version's.
+        let config = config.or_else(|| spec.config.as_ref().map(|_| json!({})));
         let mode = if self.shadow { Mode::Shadow } else { Mode::Canary };
         let scope = self.canary.clone().map(ScopeSpec::of_objects);
         Ok(Spec { candidate: Some(CandidateSpec { source, mode, scope, config, grants }), ..spec })
     }
 }
 
-/// A new Plugin's candidate is tried against the bundled plugin of its name, or else of its kind's name.
-fn stand_in(plugin: &Plugin) -> Result<&'static str> {
+/// A `cel` rule's config is its code, and means nothing to a file that takes its place.
+fn present_config(spec: &Spec) -> Option<Value> {
+    let is_cel = spec.source.as_ref().is_some_and(|source| source.bundled.as_deref() == Some(bundled::CEL));
+    if is_cel { spec.candidate.as_ref()?.config.clone() } else { spec.config.clone() }
+}
+
+/// A new Plugin's candidate is tried against a bundled plugin, with this config: a rule against one that does nothing,
+/// and a policy against that of its name, or else of its kind's name.
+fn stand_in(plugin: &Plugin) -> Result<(&'static str, Option<Value>)> {
+    if !plugin.manifest.rules.is_empty() {
+        return Ok((bundled::CEL, Some(json!({"kinds": plugin.manifest.rules}))));
+    }
     let kinds = plugin.manifest.policies.iter().map(|served| served.kind.to_lowercase());
     match std::iter::once(plugin.name.clone())
         .chain(kinds)
         .find_map(|name| bundled::names().find(|known| *known == name))
     {
-        Some(name) => Ok(name),
+        Some(name) => Ok((name, None)),
         None => bail!(
             "there is no Plugin {} to try a candidate against; load a first version without --shadow or --canary",
             plugin.name

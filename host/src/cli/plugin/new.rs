@@ -8,6 +8,7 @@ use std::path::Path;
 /// Start a plugin: a folder with working code, a test case and the SDK
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  trimtab plugin new at-least-two --role rule
   trimtab plugin new replicas
   trimtab plugin new budget --role controller --lang python")]
 pub struct Args {
@@ -23,6 +24,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Role {
+    /// Changes one thing about how objects of a kind are treated, and leaves the rest
+    Rule,
     /// Decides how a child gets from its live state to its desired one
     Policy,
     /// Decides what an object should have, and when it may go
@@ -44,7 +47,7 @@ pub fn run(Args { name, role, lang }: Args) -> Result<()> {
     let (source, code) = source(lang, role);
     for (path, text) in [(source, code), case(role)].iter().chain(project_files(lang)) {
         let named = PLACEHOLDERS.iter().fold(text.to_string(), |text, old| text.replace(old, &format!("\"{name}\"")));
-        write(&folder.join(path), named)?;
+        write(&folder.join(path), named.replace("\"my-plugin: ", &format!("\"{name}: ")))?;
     }
     print(format!(
         "Wrote {name}/{source}, with a case. Next:\n  cd {name}\n  trimtab plugin build\n  trimtab plugin test\n"
@@ -53,6 +56,11 @@ pub fn run(Args { name, role, lang }: Args) -> Result<()> {
 
 fn source(language: Language, role: Role) -> (&'static str, &'static str) {
     match (language, role) {
+        (Language::Rust, Role::Rule) => {
+            ("src/lib.rs", template!("../plugins/examples/at-least-two/src/lib.rs", "templates/rust/rule_tests.rs"))
+        }
+        (Language::Python, Role::Rule) => ("plugin.py", template!("templates/python/rule.py")),
+        (Language::Js, Role::Rule) => ("plugin.js", template!("templates/js/rule.js")),
         (Language::Rust, Role::Policy) => {
             ("src/lib.rs", template!("templates/rust/policy.rs", "templates/rust/policy_tests.rs"))
         }
@@ -68,6 +76,7 @@ fn source(language: Language, role: Role) -> (&'static str, &'static str) {
 
 fn case(role: Role) -> (&'static str, &'static str) {
     match role {
+        Role::Rule => ("cases/one-replica.yaml", template!("templates/cases/rule.yaml")),
         Role::Policy => ("cases/scaled-up.yaml", template!("templates/cases/policy.yaml")),
         Role::Controller => ("cases/several-pods.yaml", template!("templates/cases/controller.yaml")),
     }

@@ -1,7 +1,7 @@
 //! Turns the source in the current folder into a component, with each language's standard tools.
 
 use super::language::{Language, SDK_FOLDER};
-use crate::sandbox::INTERFACE_VERSION;
+use crate::sandbox::INTERFACE_VERSIONS;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -9,16 +9,18 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 const TARGET: &str = "wasm32-unknown-unknown";
-/// A script's roles are known only once it runs, so its component exports both.
+/// A script's roles are known only once it runs, so its component exports them all.
 const SCRIPT_WORLD: &str = "operator-plugin";
 
 pub fn compile(language: Language) -> Result<Vec<u8>> {
-    let wit = format!("{SDK_FOLDER}/wit/{INTERFACE_VERSION}");
+    // A plugin's copy of the SDK may be from an earlier release, and is written for the newest version that it has.
+    let folders = INTERFACE_VERSIONS.map(|version| format!("{SDK_FOLDER}/wit/{version}"));
+    let wit = folders.iter().find(|folder| Path::new(folder).is_dir()).unwrap_or(&folders[0]);
     match language {
         Language::Rust => rust(),
         Language::Python => {
             let mut command = tool("componentize-py", "run `pip install componentize-py==0.25.1`")?;
-            command.args(["--quiet", "--wit-path", &wit, "--world", SCRIPT_WORLD, "componentize", "trimtab._exports"]);
+            command.args(["--quiet", "--wit-path", wit, "--world", SCRIPT_WORLD, "componentize", "trimtab._exports"]);
             componentize(command)
         }
         Language::Js => {
@@ -26,7 +28,7 @@ pub fn compile(language: Language) -> Result<Vec<u8>> {
             let mut command = tool("jco", "run `npm install --global @bytecodealliance/jco@1.42.0`")?;
             command.args(["componentize", &format!("{SDK_FOLDER}/exports.js")]);
             command.args(["--bundle", "--bundle-config", &format!("{SDK_FOLDER}/bundle.config.mjs")]);
-            command.args(["--wit", &wit, "--world-name", SCRIPT_WORLD, "--disable", "http", "fetch-event"]);
+            command.args(["--wit", wit, "--world-name", SCRIPT_WORLD, "--disable", "http", "fetch-event"]);
             componentize(command)
         }
     }

@@ -90,7 +90,7 @@ impl Guest for Obedient {
             (_, Some(desired)) => Decision::Apply(desired.into()),
             (_, None) => Decision::Delete(Propagation::Background),
         };
-        Ok(Ok(PolicyAnswer { decision, health, ..PolicyAnswer::default() }))
+        Ok(Ok(PolicyAnswer { decision, health: Some(health), ..PolicyAnswer::default() }))
     }
 
     async fn reconcile(&self, _: Call, parent: &str) -> Answer<ControllerAnswer> {

@@ -103,7 +103,13 @@ impl Guest for Erratic {
         let memo = self.chance(0.03).then(|| PASSWORD.into());
         self.or_break(
             desired.is_some(),
-            PolicyAnswer { decision, reason: Some(self.leak()), health: Health::Ready, memo, recheck_after: None },
+            PolicyAnswer {
+                decision,
+                reason: Some(self.leak()),
+                health: Some(Health::Ready),
+                memo,
+                recheck_after: None,
+            },
         )
     }
 

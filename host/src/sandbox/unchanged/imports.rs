@@ -1,4 +1,4 @@
-//! The imports, each passed on to what every version shares.
+//! The imports that every version has alike. Each version includes it.
 
 use super::bindings::trimtab::plugin::{context, http, types};
 use super::convert;

@@ -1,4 +1,4 @@
-//! Between the generated types and the host's own.
+//! Between the generated types and the host's own, for those that every version has alike. Each version includes it.
 
 use super::bindings::exports::trimtab::plugin::{controller, policy};
 use super::bindings::trimtab::plugin::{context, http, types};
@@ -61,22 +61,27 @@ impl From<policy::Step> for Step {
     }
 }
 
+impl From<policy::Decision> for Decision {
+    fn from(decision: policy::Decision) -> Self {
+        match decision {
+            policy::Decision::Keep => Self::Keep,
+            policy::Decision::Apply(object) => Self::Apply(object),
+            policy::Decision::Prepare(steps) => Self::Prepare(steps.into_iter().map(Into::into).collect()),
+            policy::Decision::Recreate(new) => Self::Recreate(new.object, new.propagation.into()),
+            policy::Decision::Delete(propagation) => Self::Delete(propagation.into()),
+            policy::Decision::Release => Self::Release,
+            policy::Decision::Wait(reason) => Self::Wait(reason.into()),
+            policy::Decision::Refuse(reason) => Self::Refuse(reason.into()),
+        }
+    }
+}
+
 impl From<policy::Outcome> for PolicyAnswer {
     fn from(outcome: policy::Outcome) -> Self {
-        let decision = match outcome.decision {
-            policy::Decision::Keep => Decision::Keep,
-            policy::Decision::Apply(object) => Decision::Apply(object),
-            policy::Decision::Prepare(steps) => Decision::Prepare(steps.into_iter().map(Into::into).collect()),
-            policy::Decision::Recreate(new) => Decision::Recreate(new.object, new.propagation.into()),
-            policy::Decision::Delete(propagation) => Decision::Delete(propagation.into()),
-            policy::Decision::Release => Decision::Release,
-            policy::Decision::Wait(reason) => Decision::Wait(reason.into()),
-            policy::Decision::Refuse(reason) => Decision::Refuse(reason.into()),
-        };
         Self {
-            decision,
+            decision: outcome.decision.into(),
             reason: outcome.reason.map(Into::into),
-            health: outcome.health.into(),
+            health: Option::<types::Health>::from(outcome.health).map(Into::into),
             memo: outcome.memo,
             recheck_after: outcome.recheck_after_ms.map(Duration::from_millis),
         }
@@ -136,8 +141,8 @@ impl From<context::Level> for Level {
 }
 
 impl From<http::Request> for HttpRequest {
-    fn from(http::Request { method, url, headers, body }: http::Request) -> Self {
-        Self { method, url, headers, body }
+    fn from(request: http::Request) -> Self {
+        Self { method: request.method, url: request.url, headers: request.headers, body: request.body }
     }
 }
 

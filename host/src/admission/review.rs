@@ -1,0 +1,188 @@
+//! From an AdmissionReview to its answer.
+
+use super::webhooks::{self, Phase};
+use super::{trials::Trials, world::Warmth};
+use crate::engine::Host;
+use crate::model::{Kind, Object, printable};
+use crate::planner::{Admitted, Cause, Finding, Planner, Request};
+use crate::plugins::{FailurePolicy, PluginSet, Registration};
+use crate::sandbox::contract::Requester;
+use crate::tasks::spawn_vital;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::StatusCode;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use std::{collections::HashSet, sync::Arc, time::Duration};
+use tokio::time::timeout;
+use tracing::{info, warn};
+
+/// The leader registers a rule as soon as it has loaded it, and another replica may be a moment behind.
+const CATCH_UP: Duration = Duration::from_secs(2);
+/// So that the API server hears why, and does not just give up.
+const HEADROOM: Duration = Duration::from_millis(500);
+
+pub struct Reviewer {
+    host: Arc<Host>,
+    warmth: Arc<Warmth>,
+    trials: Trials,
+    /// The rules that have had `admission` here. One that no longer does is only waiting for its webhooks to go.
+    known: Mutex<HashSet<String>>,
+}
+
+#[derive(Deserialize)]
+struct Review<'a> {
+    #[serde(borrow)]
+    request: Asked<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Asked<'a> {
+    uid: String,
+    kind: kube::core::GroupVersionKind,
+    user_info: k8s_openapi::api::authentication::v1::UserInfo,
+    #[serde(borrow)]
+    object: Option<&'a RawValue>,
+    old_object: Option<&'a RawValue>,
+    #[serde(default)]
+    dry_run: bool,
+}
+
+impl Reviewer {
+    pub fn start(host: &Arc<Host>) -> Arc<Self> {
+        let warmth = Warmth::new(host);
+        let this = Arc::new(Self { host: host.clone(), trials: Trials::new(&warmth), warmth, known: Mutex::default() });
+        spawn_vital(this.clone().follow_plugins());
+        this
+    }
+
+    async fn follow_plugins(self: Arc<Self>) {
+        let mut plugins = self.host.plugins.clone();
+        loop {
+            let current = plugins.borrow_and_update().clone();
+            let rules = Vec::from_iter(current.rules().into_iter().filter(|it| it.rule.admission.is_some()));
+            self.known.lock().extend(rules.iter().map(|rule| rule.name.clone()));
+            self.warmth.tend(&rules).await;
+            if let Ok(Err(_)) = timeout(Warmth::PERIOD, plugins.changed()).await {
+                return;
+            }
+        }
+    }
+
+    /// After an error the API server goes by the webhook's failure policy.
+    pub async fn review(&self, phase: Phase, name: &str, body: &[u8]) -> Result<Value, (StatusCode, String)> {
+        let malformed = |_| (StatusCode::BAD_REQUEST, "this is not an AdmissionReview".to_owned());
+        let Review { request: asked } = serde_json::from_slice(body).map_err(malformed)?;
+        let plugins = self.plugins_with(name).await?;
+        let mut response = match (find(&plugins, name), asked.to_request(phase).map_err(malformed)?) {
+            (Some(rule), Some(request)) => self.respond(&plugins, rule, request, asked.dry_run).await,
+            _ => json!({"allowed": true}),
+        };
+        response["uid"] = asked.uid.into();
+        Ok(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    }
+
+    async fn plugins_with(&self, name: &str) -> Result<Arc<PluginSet>, (StatusCode, String)> {
+        let (mut plugins, is_known) = (self.host.plugins.clone(), self.known.lock().contains(name));
+        match timeout(CATCH_UP, plugins.wait_for(|plugins| is_known || find(plugins, name).is_some())).await {
+            Ok(Ok(plugins)) => Ok(plugins.clone()),
+            _ => Err((StatusCode::SERVICE_UNAVAILABLE, format!("this replica has no rule {}", printable(name, 63)))),
+        }
+    }
+
+    async fn respond(
+        &self,
+        plugins: &Arc<PluginSet>,
+        rule: &Registration,
+        request: Request,
+        is_dry_run: bool,
+    ) -> Value {
+        let planner = Planner::new(self.warmth.world(false), plugins.clone());
+        let admit = async {
+            let Some(version) = planner.rule_for(rule, &request).await? else { return Ok((Admitted::AsItIs, None)) };
+            planner.admit(&version, &request).await
+        };
+        let patience = webhooks::timeout(rule) - HEADROOM;
+        let late = || {
+            Finding::new(
+                Cause::Transient,
+                "PluginTimeout",
+                format!("plugin {} had no answer within {patience:?}", rule.name),
+            )
+        };
+        let answer = timeout(patience, admit).await.unwrap_or_else(|_| Err(late()));
+
+        let (plugin, object, user) =
+            (&rule.name, printable(&request.target.to_string(), 500), printable(&request.requester.username, 500));
+        let denial = |message: &str| json!({"allowed": false, "status": {"code": 403, "reason": "Forbidden", "message": message}});
+        let (result, response) = match &answer {
+            Ok((Admitted::AsItIs, _)) => ("passed", json!({"allowed": true})),
+            Ok((Admitted::As(amended), note)) => {
+                let rules = note.as_ref().and_then(|note| note.summary(planner.redactor()));
+                info!(object, plugin, user, dry_run = is_dry_run, rules, "amended a request");
+                ("amended", json!({"allowed": true, "patchType": "JSONPatch", "patch": patch(&request, amended)}))
+            }
+            Ok((Admitted::Denied(reason), _)) => {
+                info!(object, plugin, user, dry_run = is_dry_run, %reason, "denied a request");
+                ("denied", denial(&reason.message))
+            }
+            Err(finding) => {
+                warn!(
+                    object,
+                    plugin,
+                    user,
+                    reason = finding.reason.code,
+                    error = finding.reason.message,
+                    "a rule failed on a request"
+                );
+                let message = format!("rule {plugin} could not answer: {finding}");
+                match rule.rule.admission.unwrap_or_default().failure_policy {
+                    FailurePolicy::Fail => ("failed", denial(&message)),
+                    FailurePolicy::Ignore => ("failed", json!({"allowed": true, "warnings": [message]})),
+                }
+            }
+        };
+        self.host.metrics.admitted(plugin, result);
+        if !is_dry_run {
+            self.trials.start(plugins, rule, request, answer.err());
+        }
+        response
+    }
+}
+
+fn find<'a>(plugins: &'a PluginSet, name: &str) -> Option<&'a Registration> {
+    plugins.registrations().iter().find(|it| it.name == name && it.rule.admission.is_some())
+}
+
+impl Asked<'_> {
+    /// None for a request that no rule has a say in.
+    fn to_request(&self, phase: Phase) -> serde_json::Result<Option<Request>> {
+        let kind = Kind::new(&self.kind.api_version(), &self.kind.kind);
+        let parse = |raw: Option<&RawValue>| raw.map(|raw| Object::parse(&kind, raw.get())).transpose();
+        let (new, old) = (parse(self.object)?, parse(self.old_object)?);
+        let Some(target) = new.as_ref().or(old.as_ref()).map(|it| it.reference.clone()) else { return Ok(None) };
+        // What is being deleted must be able to lose its finalizers, and to be deleted again.
+        let is_same_within = |new: &Arc<Object>, old: &Object| {
+            new.fields().filter(|it| it.0 != "metadata").eq(old.fields().filter(|it| it.0 != "metadata"))
+        };
+        if old
+            .as_ref()
+            .is_some_and(|old| old.is_terminating() && new.as_ref().is_none_or(|new| is_same_within(new, old)))
+        {
+            return Ok(None);
+        }
+        let (username, groups) = (self.user_info.username.clone(), self.user_info.groups.clone());
+        let (username, groups) = (username.unwrap_or_default(), groups.unwrap_or_default());
+        let requester = Requester { username, groups, is_final: phase == Phase::Validate };
+        // With sorted keys, as an SDK writes it, so that an unchanged object is known by its text.
+        let object = new.map(|new| serde_json::to_string(&new.value())).transpose()?;
+        Ok(Some(Request { target, object, old, requester }))
+    }
+}
+
+fn patch(request: &Request, amended: &str) -> String {
+    let [before, after] =
+        [request.object.as_deref().unwrap_or_default(), amended].map(|it| serde_json::from_str(it).unwrap_or_default());
+    BASE64_STANDARD.encode(json!(json_patch::diff(&before, &after)).to_string())
+}

@@ -1,0 +1,47 @@
+//! What a policy leaves unsaid about health or removal, the standard policy for the kind says.
+
+use super::context::{Context, Subject};
+use super::{Finding, calls::Calls, policy};
+use crate::model::names;
+use crate::plugins::{Origin, Plugin};
+use crate::sandbox::contract::{Decision, Health};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+/// The policy that would serve the object if none were loaded. None if that is the same code.
+pub async fn behind(calls: &Calls, policy: &Plugin, subject: &Subject) -> Result<Option<Arc<Plugin>>, Finding> {
+    if calls.plugins.is_standard(&policy.digest) {
+        return Ok(None);
+    }
+    let standard = policy::serving(calls, subject, None, |registration| registration.origin != Origin::Loaded).await?;
+    Ok(Some(standard).filter(|standard| standard.digest != policy.digest))
+}
+
+pub async fn health(calls: &Arc<Calls>, policy: &Plugin, subject: &Subject) -> Result<Health, Finding> {
+    let (Some(live), Some(standard)) = (&subject.live, behind(calls, policy, subject).await?) else {
+        return Ok(Health::Ready);
+    };
+    Ok(policy::judge(calls, &standard, &Subject { memo: None, ..subject.clone() }, live).await?.unwrap_or_default())
+}
+
+/// A kind such as a claim is kept by a mark that it gets when it is applied. Without that mark the garbage collector
+/// would take it, and no policy would be asked.
+pub async fn mark_if_kept(
+    calls: &Arc<Calls>,
+    policy: &Plugin,
+    subject: &Subject,
+    text: &mut String,
+) -> Result<(), Finding> {
+    let Some(standard) = behind(calls, policy, subject).await? else { return Ok(()) };
+    let parse = |text: &str| serde_json::from_str::<Value>(text).ok().filter(Value::is_object);
+    let on_remove = |object: &Value| object["metadata"]["annotations"][names::ON_REMOVE].clone();
+    let Some(mut object) = parse(text).filter(|object| on_remove(object).is_null()) else { return Ok(()) };
+    let as_new = Context::new(calls, &standard, Subject { live: None, memo: None, ..subject.clone() }, None);
+    if let Decision::Apply(theirs) = policy::call_policy(calls, &as_new, Some(text)).await?.decision
+        && parse(&theirs).is_some_and(|theirs| on_remove(&theirs) == "keep")
+    {
+        json_patch::merge(&mut object, &json!({"metadata": {"annotations": {names::ON_REMOVE: "keep"}}}));
+        *text = object.to_string();
+    }
+    Ok(())
+}
