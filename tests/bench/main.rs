@@ -3,6 +3,7 @@
 mod growth;
 mod plugins;
 mod probe;
+mod rules;
 mod side_by_side;
 mod table;
 mod work;
@@ -12,10 +13,12 @@ use table::Table;
 
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 4] = [
+const PARTS: [Part; 6] = [
     ("compare", side_by_side::compare),
     ("large", side_by_side::large),
     ("plugins", plugins::measure),
+    ("rules", rules::on_children),
+    ("admission", rules::in_admission),
     ("growth", growth::measure),
 ];
 

@@ -24,9 +24,14 @@ struct Run {
 
 impl Run {
     fn new(is_baseline: bool, parents: usize) -> Self {
+        Self::with(is_baseline, parents, |_| {})
+    }
+
+    fn with(is_baseline: bool, parents: usize, set_up: impl Fn(&Host)) -> Self {
         let ns = work::fresh_namespace();
         work::create_all(&ns, parents, work::parent);
         let mut host = Host::new(&ns).cluster_wide();
+        set_up(&host);
         host.program = is_baseline.then(|| std::env::current_exe().expect("this program").with_file_name("baseline"));
         let (mut changes, mut waiting) = (
             Changes::of(&ns, "apis/trimtab.dev/v1alpha1", "bundles"),
@@ -105,6 +110,11 @@ impl Run {
         self.ns.apply(work::parent(parents - 1).with("/spec/resources/0/data/key", "live"));
         (changes.until(|child| child["data"]["key"] == "live") - start).as_secs_f64()
     }
+}
+
+/// Trimtab's CPU seconds for 1,000 parents.
+pub fn cpu_with(set_up: impl Fn(&Host)) -> f64 {
+    Run::with(false, 1_000, set_up).cpu
 }
 
 pub fn compare(table: &mut Table) {

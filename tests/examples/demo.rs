@@ -8,14 +8,15 @@ const STOREFRONT: &str = "deployment/storefront";
 fn main() {
     heading("Starting etcd, kube-apiserver and kube-controller-manager, with a stand-in that marks Pods ready");
     let ns = Cluster::start(Options::default()).namespace_named("bookshop");
-    command("trimtab run --namespace bookshop --plugins plugins/ &");
-    let host = Host::new(&ns).started();
+    command("trimtab run --namespace bookshop --plugins plugins/ --admission-listen ADDR --admission-url URL &");
+    let host = Host::new(&ns).with_admission().started();
     let manifests = std::fs::read_to_string(repository().join(SAMPLE)).expect(SAMPLE);
 
     bring_up(&ns, &manifests);
     repair_drift(&ns, &host);
     keep_autoscaled_replicas(&ns, &manifests);
-    swap_policy(&ns, &host);
+    add_rule(&ns, &host);
+    admit(&ns, &host);
     restart(&host);
 
     host.stop();
@@ -50,21 +51,39 @@ fn keep_autoscaled_replicas(ns: &Namespace, manifests: &str) {
     result(&format!("It runs {image} with {replicas} replicas, though the manifest says 2."));
 }
 
-fn swap_policy(ns: &Namespace, host: &Host) {
-    heading("4. The policy for Deployments is swapped while the host runs: this one pins every count to 3");
-    command("cp target/plugins/pinned-replicas.wasm plugins/");
-    host.put_plugin("pinned-replicas");
-    for deployment in [STOREFRONT, "deployment/catalog"] {
-        ns.wait_until(deployment, "3 replicas", |it| {
-            it["status"]["replicas"] == 3 && it["status"]["readyReplicas"] == 3
-        });
-    }
+fn add_rule(ns: &Namespace, host: &Host) {
+    heading("4. A rule of two lines is added while the host runs: no Deployment has fewer than 2 replicas");
+    command("cp target/plugins/at-least-two.wasm plugins/");
+    host.put_plugin("at-least-two");
+    ns.wait_field("deployment/catalog", "/status/readyReplicas", 2);
     ns.wait_ready("bundle/bookshop");
     kubectl(ns, "get deployments");
+    assert_eq!(ns.field(STOREFRONT, "/spec/replicas"), 5);
+    result("The catalog has 2. The standard policy still holds, so the storefront keeps its autoscaler's 5.");
+}
+
+fn admit(ns: &Namespace, host: &Host) {
+    heading("5. A bundled rule keeps an autoscaler's count on a Deployment that Trimtab does not own");
+    let (settings, manifest) =
+        (json!({"source": {"bundled": "keep-scaled-replicas"}, "admission": {}}), objects::deployment("reviews", 2));
+    ns.apply(objects::hpa("reviews"));
+    ns.kubectl(&["apply", "-f", "-"], &manifest.to_string()).success();
+    command(&format!("echo '{settings}' > plugins/scaled.yaml"));
+    host.put_settings("scaled", &settings);
+    kubectl(ns, "scale deployment reviews --replicas=6");
+    let apply = |flags: &[&str]| {
+        ns.kubectl(&[&["apply", "-f", "-", "-o", "jsonpath={.spec.replicas}"], flags].concat(), &manifest.to_string())
+            .success()
+    };
+    eventually("the webhook", || {
+        (apply(&["--dry-run=server"]) == "6").then_some(()).ok_or("it is not called yet".into())
+    });
+    command("kubectl apply -f reviews.yaml");
+    result(&format!("It has {} replicas, though the manifest says 2.", apply(&[])));
 }
 
 fn restart(host: &Host) {
-    heading("5. The host restarts, and finds nothing to do");
+    heading("6. The host restarts, and finds nothing to do");
     let mark = host.mark();
     host.restart();
     show_writes(host, mark);

@@ -52,7 +52,7 @@ impl Request {
     pub const GARBAGE_COLLECTOR: &str = "generic-garbage-collector";
 
     pub fn is_write(&self) -> bool {
-        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+        !matches!(self.verb.as_str(), "get" | "list" | "watch") && self.resource != "selfsubjectreviews"
     }
 
     fn from_event(event: &Value, at: Mark) -> Self {

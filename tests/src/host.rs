@@ -51,6 +51,12 @@ impl Host {
         self
     }
 
+    /// Serves admission on a free port.
+    pub fn with_admission(self) -> Self {
+        let address = format!("127.0.0.1:{}", crate::free_port());
+        self.with_args(&["--admission-listen", &address, "--admission-url", &format!("https://{address}")])
+    }
+
     /// Serves every namespace, which needs a private control plane.
     pub fn cluster_wide(mut self) -> Self {
         self.args.drain(..2);
@@ -118,6 +124,15 @@ impl Host {
     pub fn put_plugin_as(&self, name: &str, identity: &str) {
         let component = std::fs::read(plugin_file(name)).expect("read the plugin");
         self.until_idle(|| self.put_file(&format!("{identity}.wasm"), component));
+    }
+
+    /// Puts `NAME.yaml` into the folder. A running host has loaded it and caught up on return.
+    pub fn put_settings(&self, name: &str, settings: &Value) {
+        self.until_idle(|| self.put_file(&format!("{name}.yaml"), settings.to_string()));
+    }
+
+    pub fn remove_settings(&self, name: &str) {
+        self.until_idle(|| std::fs::remove_file(self.plugins.join(format!("{name}.yaml"))).expect(name));
     }
 
     /// Takes a plugin out of the folder. A running host has unloaded it and caught up on return.

@@ -112,6 +112,15 @@ pub fn hpa(name: &str) -> Value {
     object("autoscaling/v2", "HorizontalPodAutoscaler", name).with("/spec", spec)
 }
 
+/// The settings of a `cel` rule for one kind, as a Plugin's spec or a file in the plugin folder has them.
+pub fn cel(group: &str, kind: &str, config: Value) -> Value {
+    json!({"source": {"bundled": "cel"}, "config": config.with("/kinds", json!([{"group": group, "kind": kind}]))})
+}
+
+pub fn plugin_with(name: &str, spec: Value) -> Value {
+    object("trimtab.dev/v1alpha1", "Plugin", name).with("/spec", spec)
+}
+
 /// Defines a kind in `test.trimtab.dev/v1` that takes any fields. The scope is `Namespaced` or `Cluster`.
 pub fn crd(kind: &str, scope: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());

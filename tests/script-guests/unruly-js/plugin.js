@@ -1,6 +1,6 @@
 // Uses every part of the JavaScript SDK, and misbehaves, on request. `unruly-python` does the same in Python.
 
-import { Decision, Failure, plugin, refTo } from "./trimtab/index.js";
+import { Decision, Failure, Verdict, plugin, refTo } from "./trimtab/index.js";
 
 /** @import { Context, KubeObject } from "./trimtab/index.js" */
 
@@ -26,8 +26,35 @@ function lookAround(/** @type {KubeObject} */ stunt, /** @type {Context} */ cx) 
   };
 }
 
+function verdictOn(/** @type {KubeObject} */ object) {
+  switch (object.metadata.annotations?.act) {
+    case "wait":
+      return Verdict.wait("Early", "not yet").recheckAfter(30_000);
+    case "refuse":
+      return Verdict.refuse("Never", "no");
+    case "release":
+      return Verdict.release().because("Precious", "it stays");
+  }
+  return Verdict.pass();
+}
+
 export default plugin({
   name: "unruly-js",
+  rule: {
+    describe: (manifest) => manifest.ruleFor("", "LimitRange"),
+
+    adjust(change, cx) {
+      if (change.desired.metadata.annotations?.act !== "sign") return verdictOn(change.desired);
+      const requester = cx.requester();
+      const author = requester ? `${requester.username} of ${requester.groups.join(",")}` : "a parent";
+      return change.setting("/metadata/annotations/author", author).because("Signed", "it says who wrote it").pass();
+    },
+
+    remove: verdictOn,
+
+    health: ({ metadata }) =>
+      metadata.labels?.ill ? { state: "failed", reason: { code: "Ill", message: "it has the label" } } : undefined,
+  },
   controller: {
     describe: (manifest) =>
       manifest
@@ -73,7 +100,11 @@ export default plugin({
     finalize: ({ spec }) => (spec.act ? { reason: { code: "Encore", message: "one more" }, remaining: 1 } : undefined),
   },
   policy: {
-    describe: (manifest) => manifest.policyFor("", "ServiceAccount").access("", "ServiceAccount", ["patch"]),
+    describe: (manifest) =>
+      manifest
+        .policyFor("", "ServiceAccount")
+        .policyFor("", "PersistentVolumeClaim")
+        .access("", "ServiceAccount", ["patch"]),
 
     decide(change) {
       switch (change.desired.metadata.annotations?.act) {

@@ -94,6 +94,7 @@ class Stunts(t.Controller):
 
 class Accounts(t.Policy):
     def describe(self, manifest: t.Manifest) -> t.Manifest:
+        manifest.policy_for("", "PersistentVolumeClaim")
         return manifest.policy_for("", "ServiceAccount").access("", "ServiceAccount", ["patch"])
 
     def decide(self, change: t.Change, cx: t.Context) -> t.Decision:
@@ -112,4 +113,33 @@ class Accounts(t.Policy):
         return change.setting("/metadata/labels/example.com~1seen", "true").apply()
 
 
-t.plugin("unruly-python", policy=Accounts(), controller=Stunts())
+def verdict_on(obj: t.Object) -> t.Verdict:
+    match t.at(obj, "/metadata/annotations/act"):
+        case "wait":
+            return t.Verdict.wait("Early", "not yet").recheck_after(timedelta(seconds=30))
+        case "refuse":
+            return t.Verdict.refuse("Never", "no")
+        case "release":
+            return t.Verdict.release().because("Precious", "it stays")
+    return t.Verdict.pass_()
+
+
+class Ranges(t.Rule):
+    def describe(self, manifest: t.Manifest) -> t.Manifest:
+        return manifest.rule_for("", "LimitRange")
+
+    def adjust(self, change: t.Change, cx: t.Context) -> t.Verdict:
+        if t.at(change.desired, "/metadata/annotations/act") != "sign":
+            return verdict_on(change.desired)
+        requester = cx.requester()
+        author = f"{requester.username} of {','.join(requester.groups)}" if requester else "a parent"
+        return change.setting("/metadata/annotations/author", author).because("Signed", "it says who wrote it").pass_()
+
+    def remove(self, live: t.Object, cx: t.Context) -> t.Verdict:
+        return verdict_on(live)
+
+    def health(self, live: t.Object, cx: t.Context) -> t.Health | None:
+        return t.Health.failed("Ill", "it has the label") if t.at(live, "/metadata/labels/ill") else None
+
+
+t.plugin("unruly-python", rule=Ranges(), policy=Accounts(), controller=Stunts())

@@ -1,6 +1,7 @@
 //! Trimtab as its users see it: the built binary, real plugins and a real control plane.
 
 mod accounts;
+mod admission;
 mod adoption;
 mod application;
 mod chunks;
@@ -27,6 +28,7 @@ mod pruning;
 mod replicas;
 mod reporting;
 mod restore;
+mod rules;
 mod sandbox;
 mod seeds;
 mod soak;

@@ -1,4 +1,4 @@
-//! A test guest that misbehaves on request: as the controller of Stunts, and as the policy for ServiceAccounts.
+//! A test guest that misbehaves on request: as the controller of Stunts, the policy for ServiceAccounts, and a rule.
 
 use std::hint::black_box;
 use trimtab_sdk::*;
@@ -33,6 +33,21 @@ impl Policy for Unruly {
     }
 }
 
+/// A Service's annotation `act` says what to do, and so does the config for every Service.
+impl Rule for Unruly {
+    fn describe(manifest: Manifest) -> Manifest {
+        let manifest = manifest.config_schema(json!({"type": "object"}));
+        if manifest.config().flag("/rule") { manifest.rule_for("", "Service") } else { manifest }
+    }
+
+    fn adjust(change: Change, cx: &Context) -> Result<Verdict> {
+        match change.desired.annotation("act").unwrap_or(cx.config().text("/act")) {
+            "rename" => change.setting("/metadata/name", "renamed").pass(),
+            act => perform(act, 0, cx).and_then(|()| change.setting("/metadata/labels/seen", "true").pass()),
+        }
+    }
+}
+
 fn perform(act: &str, amount: usize, cx: &Context) -> Result<()> {
     match act {
         "count" => (0..amount).for_each(|step| _ = black_box(step)),
@@ -61,4 +76,4 @@ fn ballast(index: usize) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"key": "x".repeat(512 << 10)}})
 }
 
-plugin!(policy: Unruly, controller: Unruly);
+plugin!(rule: Unruly, policy: Unruly, controller: Unruly);

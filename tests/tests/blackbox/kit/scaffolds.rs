@@ -50,6 +50,20 @@ fn a_new_rust_policy_is_under_20_lines_and_reconciles() {
     assert_never_scales_down(&plugin.join("rust-policy.wasm"));
 }
 
+fn assert_raises_to_two(file: &Path) {
+    let (ns, _host) = host_with(file);
+    ns.deploy(bundle("app", deployment("web", 1)));
+    assert_eq!(ns.field("deployment/web", "/spec/replicas"), 2);
+}
+
+#[test]
+fn a_new_rust_rule_reconciles() {
+    let folder = scaffold("rust-rule", "--role rule");
+    let plugin = folder.path().join("rust-rule");
+    assert!(shell(&plugin, "cargo test").success().contains("1 passed"));
+    assert_raises_to_two(&plugin.join("rust-rule.wasm"));
+}
+
 #[test]
 fn a_new_rust_controller_reconciles() {
     let folder = scaffold("rust-controller", "--role controller");
@@ -58,26 +72,36 @@ fn a_new_rust_controller_reconciles() {
     assert_gives_budgets(&plugin.join("rust-controller.wasm"));
 }
 
-fn assert_new_script_policy_reconciles(language: &str) {
+fn assert_new_script_reconciles(flags: &str, check: fn(&Path)) {
     // Compiling an interpreter takes every core, and two at once would starve the other tests.
     static COMPILER: Mutex<()> = Mutex::new(());
     let folder = {
         let _turn = COMPILER.lock().unwrap_or_else(PoisonError::into_inner);
-        scaffold("mine", &format!("--lang {language}"))
+        scaffold("mine", flags)
     };
-    assert_never_scales_down(&folder.path().join("mine/mine.wasm"));
+    check(&folder.path().join("mine/mine.wasm"));
     // No later run has a use for these tens of megabytes.
     shell(folder.path(), r#"rm "$TRIMTAB_CACHE_DIR/compiled/$(sha256sum mine/mine.wasm | cut -c1-64)"-*"#).success();
 }
 
 #[test]
 fn a_new_python_policy_reconciles() {
-    assert_new_script_policy_reconciles("python");
+    assert_new_script_reconciles("--lang python", assert_never_scales_down);
+}
+
+#[test]
+fn a_new_python_rule_reconciles() {
+    assert_new_script_reconciles("--lang python --role rule", assert_raises_to_two);
 }
 
 #[test]
 fn a_new_js_policy_reconciles() {
-    assert_new_script_policy_reconciles("js");
+    assert_new_script_reconciles("--lang js", assert_never_scales_down);
+}
+
+#[test]
+fn a_new_js_rule_reconciles() {
+    assert_new_script_reconciles("--lang js --role rule", assert_raises_to_two);
 }
 
 /// The controller template is the example, whose component is built already.

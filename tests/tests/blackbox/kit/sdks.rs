@@ -1,4 +1,4 @@
-//! The Python and JavaScript SDKs and the WASI under them, through the guests in `tests/script-guests`.
+//! The SDKs, and the WASI under the Python and JavaScript ones.
 
 use std::{fs, io::ErrorKind, net::TcpListener};
 use trimtab_tests::{objects::*, *};
@@ -24,10 +24,16 @@ fn problem(guest: &str, spec: Value) -> String {
 }
 
 #[test]
-fn both_script_sdks_pass_the_same_cases() {
-    let cases = repository().join("tests/script-guests/cases");
-    for guest in SCRIPTS {
-        trimtab(&["plugin", "test", "--plugin", &plugin_file(guest), cases.to_str().unwrap()]).success();
+fn every_sdk_passes_the_same_cases() {
+    let cases = repository().join("tests/sdk-cases");
+    for guest in SCRIPTS.into_iter().chain(["sdk-tour"]) {
+        // Under one name, since messages have it.
+        let script = format!(
+            "ln -s '{}' guest.wasm; trimtab plugin test --plugin guest.wasm '{}'",
+            plugin_file(guest),
+            cases.display()
+        );
+        shell(tempfile::tempdir().unwrap().path(), &script).success();
     }
 }
 

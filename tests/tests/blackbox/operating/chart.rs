@@ -103,3 +103,34 @@ fn the_chart_gives_its_host_what_it_needs_says_what_is_missing_and_leaves_its_cr
         assert_eq!(ns.get(kept)["metadata"]["deletionTimestamp"], Value::Null);
     }
 }
+
+#[test]
+fn with_admission_the_charts_host_fills_in_its_webhooks_and_uninstalling_removes_them() {
+    let home = bare_home();
+    let ns = home.cluster.namespace();
+    let webhooks = || ["mutating", "validating"].map(|it| home.list(&format!("{it}webhookconfigurations"))).concat();
+    let namespaces = format!("--set=namespaces={{{},default}}", ns.name);
+    release(&home, "install", &[&namespaces]);
+    assert!(webhooks().is_empty());
+    let pod = release(&home, "upgrade", &[&namespaces, "--set=admission.enabled=true"]);
+    assert!(pod["containers"][0]["args"].as_array().unwrap().contains(&json!("--admission-listen=:8443")));
+
+    let host = host_of_the_chart(&home, &ns).with_args(&["--namespace=default", "--admission-listen=127.0.0.1:0"]);
+    let kubeconfig = host.account.kubeconfig.display().to_string();
+    home.kubectl(&["config", "set-context", "--current", "--kubeconfig", &kubeconfig], "").success();
+    host.start();
+    let rule = cel("", "LimitRange", json!({})).with("/admission", json!({}));
+    ns.deploy(plugin_with("rule", rule));
+    let registered = webhooks();
+    let service = &registered[0]["webhooks"][0]["clientConfig"]["service"];
+    let ports = home.field(&format!("service/{}", service["name"].as_str().unwrap()), "/spec/ports");
+    assert_eq!((&service["namespace"], &service["port"]), (&json!(home.name), &ports[0]["port"]));
+    ns.grant("deployer", "RoleBinding", "edit");
+    ns.deploy(bundle("app", config_map("settings", "1")).with("/spec/serviceAccountName", "deployer"));
+
+    release(&home, "upgrade", &[&namespaces, "--set=admission.enabled=true", "--set=logFormat=text"]);
+    assert_eq!(webhooks()[0]["webhooks"], registered[0]["webhooks"]);
+    home.helm(&["uninstall", "trimtab"]).success();
+    host.wait_log(&["cannot register the webhooks"]);
+    assert!(webhooks().is_empty());
+}

@@ -51,7 +51,7 @@ fn repaired_count(ns: &Namespace, deployment: &str) -> Value {
 }
 
 /// As in a new Pod, the host has pulled nothing yet. It still shares the compiled plugins, which take long to make.
-fn with_nothing_pulled(mut host: Host) -> Host {
+pub fn with_nothing_pulled(mut host: Host) -> Host {
     let (cache, shared) = (host.plugins.with_file_name("cache"), repository().join("target/compiled-plugins/compiled"));
     std::fs::create_dir_all(&shared).and_then(|()| std::fs::create_dir(&cache)).unwrap();
     std::os::unix::fs::symlink(shared, cache.join("compiled")).unwrap();
