@@ -7,8 +7,9 @@ use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, s
 use kube::core::{Selector, SelectorExt};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Past this many namespaces with the same list, one watch of the whole cluster is cheaper.
 const NARROW_WATCHES: usize = 32;
@@ -113,7 +114,11 @@ impl Cache {
     /// Whether a watch has shown no life since any watch last broke off. The API server may have been restarted on an
     /// earlier state of etcd then, and this watch not have noticed yet.
     pub fn is_in_doubt(&self, watch: &Watch) -> bool {
-        self.api.last_break.lock().is_some_and(|broke| watch.last_heard() <= broke)
+        self.has_broken_since(watch.last_heard())
+    }
+
+    pub fn has_broken_since(&self, moment: Instant) -> bool {
+        self.api.last_break.lock().is_some_and(|broke| moment <= broke)
     }
 
     /// For each watched kind: how many watches, and the age of the stalest.
@@ -149,11 +154,12 @@ pub struct Reader {
     wake: Arc<dyn Wake>,
     /// By the address of the watch, so that reading a thing twice subscribes once.
     subscriptions: Mutex<BTreeMap<(usize, Topic), Subscription>>,
+    has_read_in_doubt: AtomicBool,
 }
 
 impl Reader {
     pub fn new(cache: Arc<Cache>, wake: Arc<dyn Wake>) -> Self {
-        Self { cache, wake, subscriptions: Mutex::default() }
+        Self { cache, wake, subscriptions: Mutex::default(), has_read_in_doubt: false.into() }
     }
 
     /// For a change that no subscription will report.
@@ -165,9 +171,10 @@ impl Reader {
         self.subscriptions.lock().len()
     }
 
-    /// Whether anything was read from a watch that is [in doubt](Cache::is_in_doubt).
+    /// Whether anything was read from a watch that is [in doubt](Cache::is_in_doubt), or was at the time.
     pub fn is_in_doubt(&self) -> bool {
-        self.subscriptions.lock().values().any(|subscription| self.cache.is_in_doubt(&subscription.watch))
+        self.has_read_in_doubt.load(Relaxed)
+            || self.subscriptions.lock().values().any(|subscription| self.cache.is_in_doubt(&subscription.watch))
     }
 
     /// The wake-ups last as long as these do.
@@ -186,6 +193,7 @@ impl Reader {
             watch.ready().await.ok();
         }
         subscribe();
+        self.has_read_in_doubt.fetch_or(watch.is_ready() && self.cache.is_in_doubt(watch), Relaxed);
         watch.ready().await
     }
 

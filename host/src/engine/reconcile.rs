@@ -3,7 +3,7 @@
 use super::controller::{Controller, Memory};
 use super::queue::{Key, Requeue, backoff};
 use super::{handovers::Posted, send::Sender, send::Sent, trials::Trials, world::LiveWorld};
-use crate::model::{Object, names};
+use crate::model::{Object, ObjectRef, names};
 use crate::planner::{
     Cause, Channel, DriftMemo, Finding, Freshness, Notice, Phase, Plan, Planner, Withheld, World, status,
 };
@@ -16,6 +16,8 @@ use tokio::sync::OwnedSemaphorePermit;
 
 /// Each wave takes a round or two. A parent that needs more goes to the back of the queue.
 const ROUNDS: usize = 12;
+/// How often a plan is dropped because a watch broke while it was made.
+const FRESH_STARTS: u32 = 3;
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 /// For a plan that could not be confirmed.
 const CONFIRM_RETRY: Duration = Duration::from_secs(2);
@@ -119,10 +121,19 @@ impl<'a> Reconcile<'a> {
 
     /// A plan that was made from reads as fresh as it calls for. None on a standby, which plans to keep its caches warm.
     async fn confirmed_plan(&mut self) -> Option<(Arc<Object>, Plan)> {
+        // A watch that never stops breaking must not keep a parent from being served.
+        let mut fresh_starts = 0..FRESH_STARTS;
         loop {
+            // Before the read, since the watch may catch up while the plan is made.
+            let was_in_doubt = self.controller.is_in_doubt();
             let parent = self.parent()?;
             let plan = self.plan(&parent).await;
-            let is_in_doubt = || self.controller.is_in_doubt() || self.world.reader.is_in_doubt();
+            let has_broken = self.world.forget_if_broken();
+            if has_broken && fresh_starts.next().is_some() {
+                self.confirmed = None;
+                continue;
+            }
+            let is_in_doubt = || was_in_doubt || has_broken || self.world.reader.is_in_doubt();
             let needed = match plan.freshness() {
                 Freshness::Cached if plan.writes().count() > plan.prerequisites.len() && is_in_doubt() => {
                     Freshness::Inputs
@@ -131,7 +142,7 @@ impl<'a> Reconcile<'a> {
             };
             let is_confirmed = needed == Freshness::Cached
                 || (needed <= self.world.freshness() && self.confirmed == Some(parent.meta.generation));
-            self.post(&plan, is_confirmed);
+            self.post(&plan, &parent, is_confirmed);
             self.controller.queue.planned(self.key, parent.packed.version);
             if self.world.is_preview() {
                 return None;
@@ -169,16 +180,18 @@ impl<'a> Reconcile<'a> {
     }
 
     /// Replaces this parent's notices. A new offer gives a child away, so it waits until the plan is confirmed.
-    fn post(&mut self, plan: &Plan, is_confirmed: bool) {
+    fn post(&mut self, plan: &Plan, parent: &Object, is_confirmed: bool) {
         if plan.notices.is_empty() && self.memory.posted.is_none() {
             return;
         }
         let posted = self.memory.posted.get_or_insert_with(|| Box::new(Posted::new(&self.controller.host.board)));
         let earlier: BTreeSet<_> = posted.notices().collect();
-        // A failed read says nothing about what the parent wants.
-        let unread = plan.findings().into_iter().filter(|finding| matches!(finding.cause, Cause::Transient));
+        // A failed read says nothing about what the parent wants, and nor does a pause or a missing source.
+        let is_stopped = plan.wanted.is_empty() && !parent.is_terminating();
+        let unread = plan.findings().into_iter().filter(|it| is_stopped || matches!(it.cause, Cause::Transient));
         let unread: Vec<_> = unread.map(|finding| finding.subject).collect();
-        let stands = |notice: &&Notice| matches!(notice, Notice::Request(it) if unread.iter().any(|unread| unread.as_deref().is_none_or(|child| *child == it.child)));
+        let is_unread = |child: &ObjectRef| unread.iter().any(|unread| unread.as_deref().is_none_or(|it| it == child));
+        let stands = |notice: &&Notice| matches!(notice, Notice::Request(it) if is_unread(&it.child));
         let is_due =
             |notice: &&Notice| is_confirmed || matches!(notice, Notice::Request(_)) || earlier.contains(notice);
         let notices =

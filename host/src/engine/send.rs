@@ -28,6 +28,7 @@ pub enum Sent {
 impl Sender<'_> {
     /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
     pub async fn carry_out(&self, plan: &Plan, parent: &Object) -> Sent {
+        let began = Instant::now();
         for write in &plan.prerequisites {
             match self.send_counted(write, &[]).await {
                 Sent::Done => {}
@@ -35,6 +36,10 @@ impl Sender<'_> {
             }
         }
         for child in plan.all_children() {
+            // The server that comes back may have a restored etcd, in which this plan's parent never was.
+            if self.controller.host.cache.has_broken_since(began) {
+                break;
+            }
             for write in child.writes() {
                 if child.role == Role::Chunk {
                     self.send(write, &[]).await;

@@ -18,6 +18,8 @@ pub struct LiveWorld {
     pub reader: Reader,
     /// What the API server itself has said during this reconcile. It goes before the cache.
     answers: Mutex<HashMap<ObjectRef, Option<Arc<Object>>>>,
+    /// When the first of `answers` may have come.
+    answers_since: Mutex<Instant>,
     /// Which reads go to the API server.
     freshness: Mutex<Freshness>,
     pub backoff: Mutex<WriteBackoff>,
@@ -39,6 +41,7 @@ impl LiveWorld {
             host: host.clone(),
             reader,
             answers: Mutex::default(),
+            answers_since: Instant::now().into(),
             freshness: Mutex::default(),
             backoff: Mutex::new(std::mem::take(&mut memory.backoff)),
             versions_made: Mutex::default(),
@@ -91,6 +94,17 @@ impl LiveWorld {
             self.answers.lock().clear();
         }
         *freshness = needed.max(*freshness);
+    }
+
+    /// Forgets the answers if a watch has broken since, as etcd may have been restored. Returns whether one has.
+    pub fn forget_if_broken(&self) -> bool {
+        let mut since = self.answers_since.lock();
+        let has_broken = self.host.cache.has_broken_since(*since);
+        if has_broken {
+            *since = Instant::now();
+            self.answers.lock().clear();
+        }
+        has_broken
     }
 
     pub fn answer(&self, target: &ObjectRef) -> Option<Option<Arc<Object>>> {

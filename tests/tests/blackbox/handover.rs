@@ -158,3 +158,15 @@ fn a_parent_whose_account_may_not_write_the_child_cannot_keep_it_from_being_dele
     ns.deploy(giver_without_it());
     assert_eq!(ns.find(MOVED), None);
 }
+
+#[test]
+fn a_request_stands_while_the_parent_that_made_it_is_paused() {
+    assert_handed_over(|ns, host| {
+        ask(ns, host);
+        ns.set("bundle/taker", "/metadata/annotations/trimtab.dev~1paused", "true");
+        ns.wait_condition("bundle/taker", "Ready", "False", "Paused");
+        ns.apply(giver_without_it());
+        ns.wait_condition("bundle/giver", "Ready", "False", "HandingOver");
+        ns.set("bundle/taker", "/metadata/annotations/trimtab.dev~1paused", Value::Null);
+    });
+}

@@ -58,3 +58,24 @@ fn children_follow_the_restored_parent_when_versions_are_used_again() {
 fn children_follow_the_restored_parent_when_the_revision_is_bumped() {
     assert_children_follow_the_restored_parent(true);
 }
+
+#[test]
+fn a_plan_that_a_restore_interrupts_is_not_carried_on() {
+    let cluster = Cluster::start(Options { controllers: false, ..Options::default() });
+    let ns = cluster.namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    ns.deploy(bundle("app", config_map("settings", "saved")));
+    let (mark, snapshot) = (host.mark(), cluster.snapshot());
+
+    proxy.hold("PATCH", "/configmaps/settings");
+    ns.apply(bundle("app", [config_map("settings", "undone"), config_map("unborn", "1")]));
+    proxy.wait_held();
+    cluster.restore(&snapshot, true);
+    wait_for_a_relist(&host, mark);
+    proxy.release();
+    host.settle();
+    ns.wait_field(SETTINGS, "/data/key", "saved");
+    assert_eq!(ns.find("configmap/unborn"), None);
+}
