@@ -67,10 +67,16 @@ pub fn before_apply(live: &Object, controller: &str, is_adopting: bool) -> Optio
     if !live.managers().iter().any(|manager| (goes(manager) && *manager.name != *applier) || is_restorer(manager)) {
         return None;
     }
-    let fields = match split(live, &applier, is_adopting).0 {
+    let mut fields = match split(live, &applier, is_adopting).0 {
         Value::Null => json!({}),
         fields => fields,
     };
+    // The mark may be all that shows the host to have taken the object back, and the apply may never follow.
+    let mark = format!("f:{}", names::OWNER);
+    let has_marked = |it: &Manager| it.fields()["f:metadata"]["f:annotations"].get(&mark).is_some();
+    if live.managers().iter().any(|manager| *manager.name == *stepper && has_marked(manager)) {
+        json_patch::merge(&mut fields, &json!({"f:metadata": {"f:annotations": {mark: {}}}}));
+    }
     // A restorer gives up what is ours, so that a field which the intent drops goes. It keeps what others had added.
     let entry = |manager: &Manager| {
         let mut entry = manager.to_value();

@@ -193,3 +193,27 @@ fn only_a_namesake_takes_a_child_back_and_only_with_the_authority_to_write_it() 
     ns.deploy(as_deployer("app"));
     assert_eq!(ns.uid("role/reader"), restored["metadata"]["uid"]);
 }
+
+#[test]
+fn a_restored_secret_that_a_webhook_filled_in_stays_though_its_first_update_fails() {
+    let ns = Cluster::shared().namespace();
+    let _vault = Webhook::mutating(&ns, &["secrets"], |secret| secret["data"]["key"] = "ZmlsbGVk".into());
+    let host = Host::new(&ns).started();
+    let login = secret("login", "vault:login").with("/immutable", true);
+    ns.deploy(bundle("app", login.clone()));
+    host.stop();
+    let backup = Backup::of(&ns, &["secrets", "bundles"]);
+    ns.delete(APP);
+    ns.wait_gone("secret/login");
+    backup.restore(&ns, Restore { managed_fields: false, ..Restore::default() });
+    let restored = ns.uid("secret/login");
+
+    let is_labelled = |secret: &Value| secret["metadata"]["labels"]["team"].is_string();
+    let freeze = Webhook::denying(&ns, &["secrets"], move |secret| is_labelled(secret).then(|| "frozen".into()));
+    ns.apply(bundle("app", login.with("/metadata/labels/team", "payments")));
+    host.start();
+    ns.wait_condition(APP, "Stalled", "True", "frozen");
+    drop(freeze);
+    ns.wait_ready(APP);
+    assert_eq!(ns.uid("secret/login"), restored);
+}

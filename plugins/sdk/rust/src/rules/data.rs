@@ -45,8 +45,7 @@ fn is_the_hosts_own(cx: &Context) -> bool {
     cx.managed_fields().items("").iter().any(|entry| {
         let (manager, annotations) = (entry.text("/manager"), entry.at("/fieldsV1/f:metadata/f:annotations"));
         let owns = |key: &str| annotations.get(format!("f:{key}")).is_some();
-        (manager.starts_with("trimtab/") && owns(CREATED_FROM))
-            || (manager.starts_with("trimtab-step/") && owns("trimtab.dev/owner"))
+        manager.starts_with("trimtab") && (owns(CREATED_FROM) || owns("trimtab.dev/owner"))
     })
 }
 
