@@ -75,3 +75,10 @@ pub fn is_dns_label(name: &str) -> bool {
         && !name.starts_with('-')
         && !name.ends_with('-')
 }
+
+/// The message for an annotation that is one slip away from one of these. Ignoring it could cost an object.
+pub fn slip(key: &str, known: &[&str]) -> Option<String> {
+    let is_near = |it: &&&str| key != **it && strsim::damerau_levenshtein(&key.to_ascii_lowercase(), it) <= 1;
+    let meant = known.iter().filter(|it| it.len().abs_diff(key.len()) <= 1).find(is_near)?;
+    Some(format!("annotation {key} is unknown; did you mean {meant}?"))
+}

@@ -45,6 +45,12 @@ pub async fn plan(parent: &Parent, wanted: &[Wanted], plans: &[ChildPlan]) -> Pr
     let namesake = |it: &Leaving| unknown.iter().find(|child| child.target.name == it.target.name);
     let (doubted, leaving): (Vec<_>, Vec<_>) = leaving.into_iter().partition(|it| namesake(it).is_some());
     let obstacle = doubted.first().and_then(namesake).and_then(|child| waits(&doubted, &child.target, "applied"));
+    let mut needed = None;
+    let leaving = Vec::from_iter(leaving.into_iter().filter(|it| {
+        let finding = still_needed(it, wanted);
+        finding.map(|finding| needed.get_or_insert(finding)).is_none()
+    }));
+    let obstacle = obstacle.or(needed);
 
     let first = removal.plans.len();
     let entries = removal.entries.clone();
@@ -55,6 +61,22 @@ pub async fn plan(parent: &Parent, wanted: &[Wanted], plans: &[ChildPlan]) -> Pr
         removal.entries = entries;
     }
     Pruned { removal, obstacle, findable }
+}
+
+/// Deleting a Namespace or a CRD deletes everything in it.
+fn still_needed(dropped: &Leaving, wanted: &[Wanted]) -> Option<Finding> {
+    let (target, live) = (&dropped.target, &dropped.live.as_ref().ok()?.object);
+    let defined = target.kind.is_crd().then(|| (live.at("/spec/group"), live.at("/spec/names/kind")));
+    let holds = |child: &&ObjectRef| match &defined {
+        Some((group, kind)) => *group == child.kind.group() && *kind == child.kind.name,
+        None => child.namespace() == Some(&target.name),
+    };
+    if live.annotation(names::ON_REMOVE) == Some("keep") || (defined.is_none() && !target.kind.is("", "Namespace")) {
+        return None;
+    }
+    let child = wanted.iter().map(|child| &child.target).find(holds)?;
+    let message = format!("{target} is not pruned, since {child} would go with it; drop both, or neither");
+    Some(Finding::invalid("StillNeeded", message))
 }
 
 /// The error is what to report, which is nothing if only chunks wait.
@@ -80,6 +102,9 @@ fn judge(
 }
 
 fn mode(parent: &Parent) -> Result<Prune, Finding> {
+    if let Some(slip) = parent.object.meta.annotations.keys().find_map(|key| names::slip(key, &[names::PRUNE])) {
+        return Err(Finding::invalid("InvalidPrune", format!("nothing is pruned: {slip}")));
+    }
     let Some(text) = parent.object.annotation(names::PRUNE) else { return Ok(parent.controller.manifest.prune) };
     Prune::deserialize(StrDeserializer::<Error>::new(text)).map_err(|_| {
         let message =

@@ -102,6 +102,10 @@ async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String
 
 fn normalised(manifest: &mut Value, target: &ObjectRef, annotations: &Value) -> Result<String, String> {
     intent::normalise(manifest, target)?;
+    let known = [names::WAVE, names::ADOPT, names::CREATE_ONLY, names::RECREATE, names::ON_REMOVE];
+    if let Some(slip) = annotations.as_object().into_iter().flatten().find_map(|(key, _)| names::slip(key, &known)) {
+        return Err(slip);
+    }
     let is_unknown =
         |(key, choices): &(&str, [&str; 2])| annotations[*key].as_str().is_some_and(|value| !choices.contains(&value));
     match CHOICES.into_iter().find(is_unknown) {

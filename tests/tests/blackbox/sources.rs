@@ -26,13 +26,15 @@ fn manifests_in_a_secret_join_the_inline_ones_and_follow_that_secret() {
 }
 
 #[test]
-fn a_missing_source_stalls_prunes_nothing_and_recovers() {
+fn a_missing_or_blank_source_stalls_prunes_nothing_and_recovers() {
     let (ns, host) = start();
     ns.apply(source(config_map("sourced", "1")));
     ns.deploy(sourced_bundle());
     let mark = host.mark();
     ns.delete("secret/more");
     ns.wait_condition("bundle/app", "Stalled", "True", "Secret more");
+    ns.apply(secret("more", "\n"));
+    ns.wait_condition("bundle/app", "Stalled", "True", "only blank ones");
     assert_eq!(host.writes_to("configmaps", mark), [""; 0]);
 
     ns.apply(source(config_map("sourced", "2")));

@@ -39,12 +39,20 @@ fn source_secret(bundle: &Value, name: &str, cx: &Context) -> Result<Value> {
     let missing = |what: &str| Err(Error::permanent("SourceMissing", format!("resourcesFrom: Secret {name} {what}")));
     match cx.get(&ObjectRef::new("v1", "Secret", name))? {
         None => missing("does not exist"),
-        Some(secret) if secret.has("/data") => Ok(secret),
+        Some(secret) if has_content(&secret) => Ok(secret),
         Some(chunk) if chunk.annotation(CHUNK_OF).is_some() => missing("is empty; delete it, and apply the file again"),
         Some(secret) if bundle.annotation("trimtab.dev/allow-empty") == Some("true") => Ok(secret),
         // More likely made again by some other program, and not filled in yet, than meant to drop what it had.
-        Some(_) => missing("has no keys; if that is meant, annotate this object trimtab.dev/allow-empty=true"),
+        Some(_) => missing(
+            "has no keys, or only blank ones; if that is meant, annotate this object trimtab.dev/allow-empty=true",
+        ),
     }
+}
+
+/// A render that fails leaves a blank key.
+fn has_content(secret: &Value) -> bool {
+    let mut texts = secret.at("/data").as_object().into_iter().flatten().filter_map(|(_, text)| text.bytes(""));
+    texts.any(|text| !text.trim_ascii().is_empty())
 }
 
 fn add_manifests(mut plan: Plan, secret: &Value, cx: &Context) -> Result<Plan> {

@@ -85,3 +85,29 @@ fn a_teardown_waits_for_the_pods_of_the_wave_above() {
 fn a_prune_waits_for_the_pods_of_the_wave_above() {
     assert_the_next_wave_waits_for_the_pods(|ns| drop(ns.apply(bundle("app", service("other")))));
 }
+
+#[test]
+fn a_namespace_or_a_crd_is_not_pruned_while_a_wanted_child_would_go_with_it() {
+    let (ns, host) = start();
+    let home = format!("{}-more", ns.name);
+    let holders = [object("v1", "Namespace", &home), crd("Urn", "Namespaced")];
+    let holders = holders.map(|holder| holder.annotated("trimtab.dev/on-remove", "delete"));
+    let contents = [config_map("inside", "1").with("/metadata/namespace", &*home), custom("Urn", "one", json!({}))];
+    ns.deploy(as_admin(&ns, [holders, contents.clone()].concat()));
+    let mark = host.mark();
+    let said = ns.deploy_stalled(as_admin(&ns, contents));
+    assert!(said.starts_with("StillNeeded"), "{said}");
+    assert_eq!(host.deletes_since(mark), [""; 0]);
+}
+
+#[test]
+fn a_slip_in_an_annotation_that_protects_a_child_is_reported_and_nothing_is_pruned() {
+    let (ns, host) = start();
+    ns.deploy(bundle("app", config_map("old", "1")));
+    let mark = host.mark();
+    let said = ns.deploy_stalled(bundle("app", config_map("new", "1").annotated("trimtab.dev/onremove", "keep")));
+    assert!(said.contains("did you mean trimtab.dev/on-remove?"), "{said}");
+    ns.apply(bundle("app", config_map("new", "1")).annotated("trimtab.dev/prun", "when-ready"));
+    ns.wait_condition(APP, "Stalled", "True", "did you mean trimtab.dev/prune?");
+    assert_eq!(host.deletes_since(mark), [""; 0]);
+}
