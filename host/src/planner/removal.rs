@@ -48,6 +48,8 @@ enum Stage {
 pub async fn survey(parent: &Parent, targets: Vec<&ObjectRef>) -> Survey {
     let (mut removal, mut leaving) = (Removal::default(), Vec::new());
     for target in targets {
+        // A request comes down once its child has changed hands, which may be right after the child was read.
+        let asked_before = parent.world().adopter(target, &parent.owner);
         let Some(live) = claim::find_owned(parent, target).await.transpose() else { continue };
         if live.is_ok() && is_left_to_kubernetes(parent, target).await {
             continue;
@@ -55,7 +57,7 @@ pub async fn survey(parent: &Parent, targets: Vec<&ObjectRef>) -> Survey {
         removal.entries.insert(target.clone(), parent.inventory.children[target].clone());
         let object = live.as_ref().ok().map(|live| &live.object);
         let role = parent.role_of(target, object.and_then(|object| object.annotation(names::CHUNK_OF)));
-        let adopter = parent.world().adopter(target, &parent.owner);
+        let adopter = parent.world().adopter(target, &parent.owner).or(asked_before);
         let Some(to) = adopter.filter(|_| object.is_some_and(|object| !object.is_terminating())) else {
             leaving.push(Leaving { target: target.clone(), role, live });
             continue;

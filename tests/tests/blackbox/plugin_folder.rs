@@ -126,7 +126,7 @@ fn a_plugin_for_an_unknown_interface_version_is_refused_with_both_versions() {
     let (ns, host) = start();
     let mut future = component("pinned-replicas");
     for start in 0..future.len() {
-        if future[start..].starts_with(b"@0.1.0") {
+        if future[start..].starts_with(b"@0.2.0") {
             future[start..][..6].copy_from_slice(b"@9.0.0");
         }
     }
