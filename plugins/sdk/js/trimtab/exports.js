@@ -191,7 +191,8 @@ export const describe = {
 export const policy = {
   decide: (/** @type {string | undefined} */ desired, /** @type {string | undefined} */ live) =>
     guarded(() => decide(parse(desired), parse(live))),
-  judge: (/** @type {string} */ live) => guarded(() => lowerHealth(policyHealth(parse(live)))),
+  judge: (/** @type {string} */ live) =>
+    live === "null" ? undefined : guarded(() => lowerHealth(policyHealth(parse(live)))),
   decidesRemoval: () => Boolean(plugin.policy?.remove),
 };
 

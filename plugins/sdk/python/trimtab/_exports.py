@@ -189,7 +189,8 @@ class Policy(exports.Policy):
 
     @guarded
     def judge(self, live: str) -> types.Health | None:
-        return lower_health(own_health(require(PLUGIN.policy, "a policy in plugin()"), parse(live)))
+        policy, present = require(PLUGIN.policy, "a policy in plugin()"), parse(live)
+        return None if present is None else lower_health(own_health(policy, present))
 
     def decides_removal(self) -> bool:
         return overrides(PLUGIN.policy, _policy.Policy, "remove")
@@ -204,7 +205,9 @@ class Rule(exports.Rule):
         verdict = rule.remove(present, HOST) if desired is None else rule.adjust(Change(parse(desired), present), HOST)
         return wit_rule.Ruling(
             verdict=lower_verdict(verdict),
-            reason=lower_reason(verdict.reason) if verdict.reason and verdict.ruling not in ("wait", "refuse") else None,
+            reason=lower_reason(verdict.reason)
+            if verdict.reason and verdict.ruling not in ("wait", "refuse")
+            else None,
             health=lower_health(health),
             recheck_after_ms=millis(verdict.recheck),
             extra=None,

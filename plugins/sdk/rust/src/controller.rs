@@ -59,6 +59,12 @@ impl Plan {
         children.into_iter().fold(self, Self::child)
     }
 
+    /// Adds another plan's children. Within a wave, children are written in the order in which they were added.
+    pub fn children_of(mut self, other: Self) -> Self {
+        self.children.extend(other.children);
+        self
+    }
+
     /// The children so far.
     pub fn to_children(&self) -> Vec<Value> {
         self.children.iter().flat_map(|child| serde_json::from_str(child)).collect()

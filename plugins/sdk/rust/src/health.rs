@@ -24,22 +24,32 @@ impl Health {
         Self::Failed(Reason::new(code, message))
     }
 
+    /// Not ready, for the reason that a condition gives.
+    pub fn awaiting(condition: &Value) -> Self {
+        Self::Progressing(reason_of(condition))
+    }
+
     /// Reads `observedGeneration` and the standard conditions. An object that has neither is ready.
     pub fn from_conditions(live: &Value) -> Self {
         let generation = live.int("/metadata/generation");
         let is_stale = |observed: Option<i64>| observed.is_some() && observed < generation;
         let ready = ["Ready", "Available", "Established"].into_iter().find_map(|kind| live.condition(kind));
-        if is_stale(live.int("/status/observedGeneration"))
-            || is_stale(ready.and_then(|ready| ready.int("/observedGeneration")))
-        {
+        // Some controllers write it as a string.
+        let observed = live.int("/status/observedGeneration").or(live.text("/status/observedGeneration").parse().ok());
+        if is_stale(observed) || is_stale(ready.and_then(|ready| ready.int("/observedGeneration"))) {
             return Self::progressing("NotObserved", "its controller has not seen the latest change");
         }
         let holds = |kind| live.condition(kind).filter(|condition| condition.text("/status") == "True");
         if let Some(condition) = holds("Stalled").or(holds("Failed")) {
             return Self::Failed(reason_of(condition));
         }
-        match holds("Reconciling").or(ready.filter(|ready| ready.text("/status") != "True")) {
-            Some(condition) => Self::Progressing(reason_of(condition)),
+        let denied = |kind| live.condition(kind).filter(|condition| condition.text("/status") == "False");
+        let unready = match ready {
+            Some(ready) => Some(ready).filter(|ready| ready.text("/status") != "True"),
+            None => denied("Accepted").or(denied("Programmed")),
+        };
+        match holds("Reconciling").or(unready) {
+            Some(condition) => Self::awaiting(condition),
             None => Self::Ready,
         }
     }

@@ -23,6 +23,11 @@ pub trait Policy {
         cx.note_default();
         Ok(Health::from_conditions(live))
     }
+
+    /// Judges, for [`Context::children`], a child that is gone and has left a memo. None is "missing".
+    fn health_of_absent(_: &Context) -> Option<Health> {
+        None
+    }
 }
 
 /// What happens to the dependents of a deleted object.

@@ -1,5 +1,8 @@
 //! The controller of Bundles: the children are the manifests in the spec and in the Secrets that it names.
 
+mod order;
+
+use order::Ordered;
 use std::borrow::Cow;
 use trimtab_sdk::*;
 
@@ -20,17 +23,18 @@ impl Controller for Bundle {
     }
 
     fn reconcile(bundle: &Value, cx: &Context) -> Result<Plan> {
-        let mut plan = Plan::new().with_deletion_deadline(rules::parse_duration(bundle.text("/spec/deletionDeadline")));
-        plan = plan.children(bundle.items("/spec/resources").iter().map(Cow::Borrowed).map(foundations_first));
-        let mut chunks = Vec::new();
+        let (mut children, mut chunks) = (Ordered::default(), Vec::new());
+        bundle.items("/spec/resources").iter().for_each(|manifest| children.add(Cow::Borrowed(manifest)));
         for source in bundle.items("/spec/resourcesFrom") {
             let secret = source_secret(bundle, source.text("/secretName"), cx)?;
-            plan = add_manifests(plan, &secret, cx)?;
+            add_manifests(&mut children, &secret, cx)?;
             if secret.annotation(CHUNK_OF) == Some(bundle.name()) {
                 chunks.push(secret);
             }
         }
         let missed = missed_chunks(bundle, &chunks, cx)?;
+        let plan =
+            children.into_plan().with_deletion_deadline(rules::parse_duration(bundle.text("/spec/deletionDeadline")));
         Ok(plan.children(chunks.iter().chain(&missed).map(as_child)))
     }
 }
@@ -55,27 +59,15 @@ fn has_content(secret: &Value) -> bool {
     texts.any(|text| !text.trim_ascii().is_empty())
 }
 
-fn add_manifests(mut plan: Plan, secret: &Value, cx: &Context) -> Result<Plan> {
+fn add_manifests(children: &mut Ordered, secret: &Value, cx: &Context) -> Result<()> {
     for (key, text) in secret.at("/data").as_object().into_iter().flatten() {
         let manifests = cx.parse_manifests(&text.bytes("").unwrap_or_default()).map_err(|error| {
             let message = format!("resourcesFrom: Secret {}, key {key}: {}", secret.name(), error.reason.message);
             Error::permanent(&error.reason.code, message)
         })?;
-        plan = plan.children(manifests.map(Cow::Owned).map(foundations_first));
+        manifests.map(Cow::Owned).for_each(|manifest| children.add(manifest));
     }
-    Ok(plan)
-}
-
-/// Other objects cannot be created before their CRD or Namespace.
-fn foundations_first(mut manifest: Cow<'_, Value>) -> Cow<'_, Value> {
-    let is_foundation = matches!(
-        (manifest.text("/apiVersion"), manifest.kind()),
-        ("v1", "Namespace") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
-    );
-    if is_foundation && manifest.annotation("trimtab.dev/wave").is_none() {
-        manifest.to_mut().annotate("trimtab.dev/wave", "-1000");
-    }
-    manifest
+    Ok(())
 }
 
 /// A chunk becomes a child, so that it is pruned once it is superseded. Its data is never written.

@@ -12,7 +12,7 @@ impl Policy for DaemonSet {
     }
 
     fn decide(change: Change, cx: &Context) -> Result<Decision> {
-        let mut change = rules::leave_to_others(change, cx);
+        let mut change = rules::align_service_account(rules::leave_to_others(change, cx), cx, "/spec/template/spec");
         // An exported manifest has this, and the API server counts it up by itself.
         change.desired.unset("/metadata/annotations/deprecated.daemonset.template.generation");
         if change.differs("/spec/selector") {

@@ -8,10 +8,9 @@ struct Deployment;
 impl Policy for Deployment {
     fn describe(manifest: Manifest) -> Manifest {
         let choices = [Choice::Replicas, Choice::Recreate(&["Deployment"]), Choice::LeaveToOthers];
-        manifest
+        rules::reads_autoscalers(manifest)
             .policy_for("apps", "Deployment")
             .config_schema(rules::config_schema(&choices))
-            .reads("autoscaling", "HorizontalPodAutoscaler")
             .access(Access::to("apps", "Deployment", &[Verb::Patch]))
     }
 
@@ -19,6 +18,7 @@ impl Policy for Deployment {
         // An exported manifest has this, and the Deployment controller would fight over it.
         change.desired.unset("/metadata/annotations/deployment.kubernetes.io~1revision");
         let change = rules::keep_scaled_replicas(rules::leave_to_others(change, cx), cx)?;
+        let change = rules::align_service_account(change, cx, "/spec/template/spec");
         if change.differs("/spec/selector") {
             return rules::recreate(change, cx, "/spec/selector", Unasked::Refuse, Propagation::Background);
         }

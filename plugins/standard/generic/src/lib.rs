@@ -1,39 +1,38 @@
 //! The policy for every kind that has none of its own: apply, and read health from the standard conditions.
 
 mod ca_bundle;
+mod health;
+mod immutable;
 mod pull_secrets;
 
-use trimtab_sdk::rules::{Choice, Unasked};
+use trimtab_sdk::rules::Choice;
 use trimtab_sdk::*;
-
-/// Built-in kinds that hold no data, with their immutable fields.
-const IMMUTABLE: [(&str, &str, &[&str]); 5] = [
-    ("discovery.k8s.io/v1", "EndpointSlice", &["/addressType"]),
-    ("networking.k8s.io/v1", "IngressClass", &["/spec/controller"]),
-    ("node.k8s.io/v1", "RuntimeClass", &["/handler"]),
-    ("scheduling.k8s.io/v1", "PriorityClass", &["/value", "/preemptionPolicy"]),
-    ("storage.k8s.io/v1", "StorageClass", &["/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"]),
-];
 
 struct Generic;
 
 impl Policy for Generic {
     fn describe(manifest: Manifest) -> Manifest {
-        let choices = [Choice::Recreate(&IMMUTABLE.map(|(_, kind, _)| kind)), Choice::LeaveToOthers];
-        manifest.policy_for("*", "*").config_schema(rules::config_schema(&choices))
+        let choices = [Choice::Recreate(&immutable::kinds()), Choice::LeaveToOthers];
+        rules::reads_autoscalers(manifest).policy_for("*", "*").config_schema(rules::config_schema(&choices))
     }
 
     fn decide(change: Change, cx: &Context) -> Result<Decision> {
         let change = ca_bundle::leave_injected(rules::leave_to_others(change, cx));
-        let kind = (change.desired.text("/apiVersion"), change.desired.kind());
-        let immutable = IMMUTABLE.iter().filter(|(version, name, _)| (*version, *name) == kind);
-        if let Some(path) = immutable.flat_map(|(.., paths)| *paths).find(|path| change.alters(path, cx)) {
-            return rules::recreate(change, cx, path, Unasked::Refuse, Propagation::Background);
-        }
-        match kind {
-            _ if holds_others_data(&change.desired) => rules::keep_on_removal(change).apply(),
-            ("v1", "ServiceAccount") => pull_secrets::keep_others(change).apply(),
-            _ => change.apply(),
+        let change = match (change.desired.text("/apiVersion"), change.desired.kind()) {
+            _ if holds_others_data(&change.desired) => rules::keep_on_removal(change),
+            ("v1", "ServiceAccount") => pull_secrets::keep_others(change),
+            ("v1", "PodTemplate") => rules::align_service_account(change, cx, "/template/spec"),
+            ("batch/v1", "CronJob") => rules::align_service_account(change, cx, "/spec/jobTemplate/spec/template/spec"),
+            ("v1", "ReplicationController") | ("apps/v1", "ReplicaSet") => {
+                rules::align_service_account(rules::keep_autoscaled_count(change, cx)?, cx, "/spec/template/spec")
+            }
+            ("networking.k8s.io/v1", "NetworkPolicy") => derive_policy_types(change),
+            _ if change.desired.namespace().is_some() => rules::keep_autoscaled_count(change, cx)?,
+            _ => change,
+        };
+        match immutable::changed_field(&change, cx) {
+            Some(path) => immutable::recreate(change, cx, path),
+            None => change.apply(),
         }
     }
 
@@ -43,8 +42,12 @@ impl Policy for Generic {
     }
 
     fn health(live: &Value, _: &Context) -> Result<Health> {
-        Ok(Health::from_conditions(live))
+        Ok(health::judge(live))
     }
+}
+
+fn group_and_kind(object: &Value) -> (&str, &str) {
+    (object.text("/apiVersion").split_once('/').map_or("", |(group, _)| group), object.kind())
 }
 
 /// Deleting one of these deletes everything in it, whoever made that.
@@ -53,6 +56,14 @@ fn holds_others_data(object: &Value) -> bool {
         (object.text("/apiVersion"), object.kind()),
         ("v1", "Namespace" | "PersistentVolume") | ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
     )
+}
+
+/// The API server derives these only where they are absent, so egress rules that come later would not be enforced.
+fn derive_policy_types(change: Change) -> Change {
+    const TYPES: &str = "/spec/policyTypes";
+    let derived = if change.desired.has("/spec/egress/0") { json!(["Ingress", "Egress"]) } else { json!(["Ingress"]) };
+    let is_stale = change.live.is_some() && change.desired.items(TYPES).is_empty() && *change.live_at(TYPES) != derived;
+    if is_stale { change.setting(TYPES, derived) } else { change }
 }
 
 plugin!(policy: Generic);

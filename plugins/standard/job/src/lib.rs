@@ -17,6 +17,17 @@ const IMMUTABLE: [&str; 8] = [
 ];
 /// The fingerprint of the immutable fields, as the parent gave them.
 const RUN: &str = "trimtab.dev/run";
+/// What may change while a Job is suspended and has never started.
+const SCHEDULING: [&str; 6] = [
+    "/spec/template/metadata/annotations",
+    "/spec/template/metadata/labels",
+    "/spec/template/spec/affinity/nodeAffinity",
+    "/spec/template/spec/nodeSelector",
+    "/spec/template/spec/schedulingGates",
+    "/spec/template/spec/tolerations",
+];
+/// On a suspended Job, the fingerprint without those.
+const UNSCHEDULED_RUN: &str = "trimtab.dev/unscheduled-run";
 
 struct Job;
 
@@ -28,9 +39,15 @@ impl Policy for Job {
 
     fn decide(mut change: Change, cx: &Context) -> Result<Decision> {
         drop_generated_selector(&mut change.desired);
-        let fixed = immutable_fields(&change.desired).map(|path| change.desired.at(path).clone()).collect();
-        let run = rules::fingerprint(&fixed);
+        let run = fingerprint(&change.desired);
         change.desired.annotate(RUN, &run);
+        let unstarted =
+            change.live.as_ref().filter(|live| live.flag("/spec/suspend") && !live.has("/status/startTime"));
+        let is_only_rescheduled = (unstarted.is_some() || change.desired.flag("/spec/suspend")) && {
+            let unscheduled = fingerprint(&unscheduled(&change.desired));
+            change.desired.annotate(UNSCHEDULED_RUN, &unscheduled);
+            unstarted.and_then(|live| live.annotation(UNSCHEDULED_RUN)) == Some(&unscheduled)
+        };
         let change = rules::leave_to_others(change, cx);
 
         let Some(live) = &change.live else {
@@ -41,7 +58,7 @@ impl Policy for Job {
         let memo = memo.map(|outcome| format!("{outcome} {}", live_run.unwrap_or(&run)));
         let altered = || immutable_fields(&change.desired).find(|path| change.alters(path, cx));
         let changed = match live_run {
-            Some(live_run) if live_run == run => None,
+            Some(live_run) if live_run == run || is_only_rescheduled => None,
             // An element that was dropped from a list shows in the fingerprint alone.
             Some(_) => altered().or(Some("/spec/template")),
             None => altered(),
@@ -64,6 +81,10 @@ impl Policy for Job {
             _ => Health::progressing("JobRunning", "it has not finished"),
         })
     }
+
+    fn health_of_absent(cx: &Context) -> Option<Health> {
+        Some(health_after(cx.memo()?.split_once(' ')?.0))
+    }
 }
 
 fn outcome(job: &Value) -> Option<&'static str> {
@@ -73,16 +94,31 @@ fn outcome(job: &Value) -> Option<&'static str> {
 /// The decision for a run that has finished and is gone.
 fn remembered(run: &str, cx: &Context) -> Option<Decision> {
     let memo = cx.memo()?;
-    let health = match memo.strip_suffix(run)? {
-        "Complete " => Health::Ready,
-        _ => Health::failed("JobFailed", "it failed, and its TTL has removed it"),
-    };
+    let health = health_after(memo.strip_suffix(run)?.trim_end());
     Some(
         Decision::keep()
             .because("AlreadyRun", "it has run, and its TTL has removed it")
             .with_health(health)
             .with_memo(memo),
     )
+}
+
+fn health_after(outcome: &str) -> Health {
+    match outcome {
+        "Complete" => Health::Ready,
+        _ => Health::failed("JobFailed", "it failed, and its TTL has removed it"),
+    }
+}
+
+fn fingerprint(job: &Value) -> String {
+    rules::fingerprint(&immutable_fields(job).map(|path| job.at(path).clone()).collect())
+}
+
+fn unscheduled(job: &Value) -> Value {
+    let mut job = job.clone();
+    // Null and not absent, so that it does not matter whether the map around one is there.
+    SCHEDULING.iter().for_each(|path| job.set(path, Value::Null));
+    job
 }
 
 /// The TTL is applied together with the memo of the outcome, so that no Job vanishes before that is on record.

@@ -77,7 +77,7 @@ impl Policy for Claim {
 
 /// Such a claim is bound only once a Pod uses it, which may be in a later wave, or never.
 fn waits_for_a_pod(claim: &Value, cx: &Context) -> bool {
-    let class = claim.text("/spec/storageClassName");
+    let class = rules::storage_class(claim);
     if class.is_empty() || claim.has(SELECTED_NODE) {
         return false;
     }

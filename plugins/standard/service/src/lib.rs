@@ -6,6 +6,7 @@ use trimtab_sdk::*;
 const CLUSTER_IP: &str = "/spec/clusterIP";
 const HEALTH_PORT: &str = "/spec/healthCheckNodePort";
 const CLASS: &str = "/spec/loadBalancerClass";
+const FAMILY_POLICY: &str = "/spec/ipFamilyPolicy";
 
 struct Service;
 
@@ -20,6 +21,13 @@ impl Policy for Service {
         let mut change = rules::leave_to_others(change, cx);
         // Charts write a blank for "allocate one". Applied, it would claim the field from the API server.
         drop_allocations(&mut change.desired, |value| *value == "" || *value == 0);
+        // The API server would carry a policy that the parent has dropped over from the old Service.
+        let is_dropped = !change.desired.has(FAMILY_POLICY) && change.alters(FAMILY_POLICY, cx);
+        if is_dropped && !change.desired.has("/spec/ipFamilies/1") && change.desired.at("/spec/type") != "ExternalName"
+        {
+            let has_no_addresses = is_headless(&change.desired) && !change.desired.has("/spec/selector");
+            change.desired.set(FAMILY_POLICY, if has_no_addresses { "RequireDualStack" } else { "SingleStack" });
+        }
         let Some((live, path)) = change.live.as_ref().zip(immutable_change(&change, cx)) else { return change.apply() };
 
         // The replacement is tried while the old Service still holds these.

@@ -19,10 +19,9 @@ impl Policy for StatefulSet {
             "/properties/maxUnavailable",
             json!({"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9]{1,3}%$"}),
         );
-        manifest
+        rules::reads_autoscalers(manifest)
             .policy_for("apps", "StatefulSet")
             .config_schema(schema)
-            .reads("autoscaling", "HorizontalPodAutoscaler")
             .access(Access::to("apps", "StatefulSet", &[Verb::Patch]))
             .access(Access::to("", "Pod", &[Verb::Read, Verb::Evict]))
             .access(Access::to("", "PersistentVolumeClaim", &[Verb::Read, Verb::Patch]))
@@ -32,6 +31,7 @@ impl Policy for StatefulSet {
     fn decide(change: Change, cx: &Context) -> Result<Decision> {
         let change = claims::stamp(pods::stamp(change));
         let change = rules::keep_scaled_replicas(rules::leave_to_others(change, cx), cx)?;
+        let change = rules::align_service_account(change, cx, "/spec/template/spec");
         let decision = if change.differs("/spec/selector") {
             replace_with_pods(change, cx)?
         } else if let Some((path, unasked)) = immutable_change(&change) {

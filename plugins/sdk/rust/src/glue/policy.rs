@@ -16,7 +16,7 @@ pub mod bindings {
 pub use bindings::export_policy as export;
 
 use super::into_text;
-use crate::{Action, Policy, Propagation, Step, context::parse};
+use crate::{Action, Policy, Propagation, Step, Value, context::parse};
 use bindings::exports::trimtab::plugin::policy as wit;
 
 /// Serves the export with a [`Policy`].
@@ -38,7 +38,11 @@ impl<P: Policy> wit::Guest for Adapter<P> {
     }
 
     fn judge(live: String) -> Result<Option<wit::Health>, wit::Failure> {
-        Ok(super::enter().unless_default(|cx| P::health(&parse(&live), cx))?.map(Into::into))
+        let health = match (parse(&live), super::enter()) {
+            (Value::Null, cx) => P::health_of_absent(&cx),
+            (live, cx) => cx.unless_default(|cx| P::health(&live, cx))?,
+        };
+        Ok(health.map(Into::into))
     }
 
     fn decides_removal() -> bool {

@@ -11,6 +11,11 @@ pub fn keep_on_removal(mut change: Change) -> Change {
     change
 }
 
+/// The name of a PersistentVolumeClaim's StorageClass, or an empty one. The old annotation counts before the field.
+pub fn storage_class(claim: &Value) -> &str {
+    claim.annotation("volume.beta.kubernetes.io/storage-class").unwrap_or(claim.text("/spec/storageClassName"))
+}
+
 /// The refusal, if a PersistentVolumeClaim cannot get this size. The plugin should ask to read StorageClasses.
 pub fn resize_refusal(claim: &Value, size: &Value, cx: &Context) -> Option<Decision> {
     let present = claim.at("/spec/resources/requests/storage");
@@ -23,7 +28,7 @@ pub fn resize_refusal(claim: &Value, size: &Value, cx: &Context) -> Option<Decis
         let is_above_capacity = parse_quantity(claim.at("/status/capacity/storage")).is_some_and(|has| to > has);
         return if to == from || is_above_capacity { None } else { refuse("CannotShrink", "shrink", "") };
     }
-    let class = claim.text("/spec/storageClassName");
+    let class = storage_class(claim);
     let why = match class {
         _ if claim.text("/status/phase") != "Bound" => ": it is not bound".into(),
         "" => ": it has no StorageClass".into(),

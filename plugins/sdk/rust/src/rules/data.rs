@@ -1,6 +1,6 @@
 //! The keys of ConfigMaps and Secrets.
 
-use super::{Unasked, fingerprint, recreate};
+use super::{Unasked, fingerprint, managers, others::left_paths, recreate};
 use crate::{Change, Context, Decision, Json, ObjectRef, Propagation, Result, Step, Value, json};
 use base64::engine::{Engine, GeneralPurpose, general_purpose::PAD};
 
@@ -9,8 +9,8 @@ const MAPS: [&str; 2] = ["/data", "/binaryData"];
 const CREATED_FROM: &str = "trimtab.dev/data";
 
 /// Applies a ConfigMap or Secret, or recreates an immutable one whose data has to change. Under
-/// [`Choice::Merge`](super::Choice::Merge) `exact` it removes others' keys, but for the paths in `spared` and in
-/// `leaveToOthers`. The plugin must ask to patch the kind.
+/// [`Choice::Merge`](super::Choice::Merge) `exact` it removes others' keys, but for the paths in `spared` and
+/// those that are left to others. The plugin must ask to patch the kind.
 pub fn merge_data(mut change: Change, cx: &Context, spared: &[&str]) -> Result<Decision> {
     respell_base64(&mut change.desired);
     let earlier = change.live.as_ref().map(|live| live.annotation(CREATED_FROM).map(String::from));
@@ -30,6 +30,10 @@ pub fn merge_data(mut change: Change, cx: &Context, spared: &[&str]) -> Result<D
             return recreate(change, cx, path, Unasked::Allow, Propagation::Background);
         }
     }
+    if edited.is_some() && is_overwritten_unseen(&change, cx) {
+        let step = Step::Patch(ObjectRef::of(&change.desired), json!({"data": change.desired.at("/data")}));
+        return Ok(Decision::prepare([step]).because("Overwritten", "another program has applied stringData over it"));
+    }
     // New keys come before old ones go, so that no reader finds neither.
     if surplus.is_empty() || edited.is_some() {
         return change.apply();
@@ -47,6 +51,14 @@ fn is_the_hosts_own(cx: &Context) -> bool {
         let owns = |key: &str| annotations.get(format!("f:{key}")).is_some();
         manager.starts_with("trimtab") && (owns(CREATED_FROM) || owns("trimtab.dev/owner"))
     })
+}
+
+/// An apply of `stringData` changes a key of `data` and leaves it ours, so it looks like what the API server made of ours.
+fn is_overwritten_unseen(change: &Change, cx: &Context) -> bool {
+    let entries = cx.managed_fields();
+    let is_set_by = |key: &str| entries.items("").iter().any(|it| managers::owns(it, &format!("/stringData/{key}")));
+    entries.items("").iter().any(managers::is_ours)
+        && keys(change.desired.at("/data")).any(|key| change.sets_other(&format!("/data/{key}")) && is_set_by(key))
 }
 
 fn with_stored_values(mut change: Change) -> Change {
@@ -86,7 +98,8 @@ fn surplus_keys(change: &Change, config: &Value, spared: &[&str]) -> Vec<String>
     if config.text("/merge") != "exact" {
         return Vec::new();
     }
-    let is_spared = |path: &str| spared.contains(&path) || config.items("/leaveToOthers").iter().any(|it| it == path);
+    let left = left_paths(&change.desired, config);
+    let is_spared = |path: &str| spared.contains(&path) || left.iter().any(|it| it == path);
     let maps = MAPS.into_iter().filter(|map| !is_spared(map));
     maps.flat_map(|map| keys(change.live_at(map)).map(move |key| format!("{map}/{key}")))
         .filter(|path| !change.desired.has(path) && !is_spared(path))
