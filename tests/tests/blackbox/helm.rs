@@ -1,4 +1,4 @@
-//! Taking over a running Helm release, as docs/bundles.md says.
+//! Taking over a running Helm release, as docs/charts.md says.
 
 use trimtab_tests::*;
 
@@ -7,11 +7,8 @@ fn helm(ns: &Namespace, verb: &str, flags: &[&str]) -> String {
     ns.helm(&[&[verb, "guestbook", chart.to_str().unwrap()], flags].concat()).success()
 }
 
-fn take_over(ns: &Namespace, flags: &[&str]) {
-    let manifests = helm(ns, "template", flags);
+fn take_over(ns: &Namespace, manifests: String) {
     let output = trimtab_with_input(&["bundle", "guestbook", "-n", &ns.name, "-f", "-", "--adopt"], manifests);
-    let warning = output.stderr.clone();
-    assert!(warning.contains("guestbook-hook") && warning.contains("Helm hook"), "{warning}");
     ns.kubectl(&["apply", "--server-side", "-f", "-"], &output.success()).success();
     ns.wait_ready("bundle/guestbook");
 }
@@ -26,16 +23,21 @@ fn assert_release_is_taken_over(install_flag: &str) {
     };
     let before = running();
 
-    take_over(&ns, &[]);
+    let manifests = ns.helm(&["get", "manifest", "guestbook"]).success();
+    assert!(
+        manifests.contains(r#"hasBundles: "true""#) && helm(&ns, "template", &[]).contains(r#"hasBundles: "false""#)
+    );
+    take_over(&ns, manifests);
     assert_eq!(ns.field("deployment/guestbook", "/metadata/ownerReferences/0/kind"), "Bundle");
-    assert_eq!(ns.find("configmap/guestbook-hook"), None);
     assert_eq!(ns.helm(&["list", "--short"]).success().trim(), "guestbook");
     ns.kubectl(&["delete", "secret", "-l", "owner=helm,name=guestbook"], "").success();
     assert_eq!(ns.helm(&["list", "--short"]).success().trim(), "");
     host.assert_quiet_across_restart();
     assert_eq!(running(), before);
 
-    take_over(&ns, &["--set", "debug=false"]);
+    take_over(&ns, helm(&ns, "template", &["--set", "debug=false", "--dry-run=server", "--take-ownership"]));
+    assert_eq!(ns.field("configmap/guestbook-cluster", "/data/hasBundles"), "true");
+    assert_eq!(ns.find("configmap/guestbook-hook"), None);
     assert_eq!(ns.field("deployment/guestbook", "/spec/template/spec/containers/0/env"), Value::Null);
     assert_eq!(ns.field("secret/guestbook", "/data"), json!({"password": "c2FtcGxl"}));
 

@@ -10,6 +10,8 @@ spec:
   template:
     metadata:
       labels: {app: {{ .Release.Name }}}
+      annotations:
+        checksum/cluster: {{ include (print .Template.BasePath "/cluster.yaml") . | sha256sum }}
     spec:
       containers:
         - name: web

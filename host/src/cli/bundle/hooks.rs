@@ -1,0 +1,113 @@
+//! Turns Helm's and Argo CD's hooks into waves before and after the application.
+//!
+//! A Bundle does not tell an install from an upgrade, so each hook has one place, and runs when it is new or changed.
+
+use super::other_tools::{SYNC_WAVE, number};
+use super::{annotate_unless_set, annotation};
+use crate::model::{ObjectRef, names, printable};
+use anyhow::Result;
+use serde_json::Value;
+
+const HELM: &str = "helm.sh/hook";
+const ARGO: &str = "argocd.argoproj.io/hook";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Before,
+    During,
+    After,
+}
+
+/// Hooks with the same place share a wave.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    phase: Phase,
+    weight: i32,
+    /// Helm runs the Jobs and Pods of one weight one at a time, by name, and they need its other objects.
+    run: Option<String>,
+}
+
+/// Without `--hooks`. Argo CD's have always counted as plain objects.
+pub fn skip(resources: &mut Vec<Value>) {
+    resources.retain(|manifest| {
+        let (hook, is_helms) = (shown(manifest), !annotation(manifest, HELM).is_null());
+        match phase(manifest) {
+            None if is_helms => warn_skipped(manifest),
+            _ if is_helms => eprintln!("warning: skipped {hook}, which is a Helm hook; --hooks makes it a wave"),
+            _ if is_hook(manifest) => {
+                eprintln!("warning: {hook} is an Argo CD hook, and is applied as a plain object without --hooks");
+            }
+            _ => {}
+        }
+        !is_helms
+    });
+}
+
+/// A hook that has a `trimtab.dev/wave` of its own keeps it.
+pub fn into_waves(resources: &mut Vec<Value>) -> Result<()> {
+    resources.retain(|manifest| phase(manifest).ok_or_else(|| warn_skipped(manifest)).is_ok());
+    let (mut hooks, mut first, mut last) = (Vec::new(), 0, 0);
+    for manifest in resources {
+        let runs = is_run(manifest);
+        if runs && is_hook(manifest) {
+            annotate_unless_set(manifest, names::RECREATE, "allow");
+        }
+        if let Some(phase) = phase(manifest).filter(|phase| *phase != Phase::During) {
+            let weight = number(manifest, SYNC_WAVE)?.or(number(manifest, "helm.sh/hook-weight")?).unwrap_or(0);
+            let run = runs.then(|| manifest["metadata"]["name"].to_string());
+            hooks.push((Place { phase, weight, run }, manifest));
+        } else if !matches!(manifest["kind"].as_str(), Some("Namespace" | "CustomResourceDefinition")) {
+            let wave = number(manifest, names::WAVE)?.or(number(manifest, SYNC_WAVE)?).unwrap_or(0);
+            (first, last) = (first.min(wave), last.max(wave));
+        }
+    }
+    hooks.sort_by(|(one, _), (other, _)| one.cmp(other));
+    let mut waves = Vec::from_iter(hooks.chunk_by_mut(|(one, _), (other, _)| one == other));
+    let early = waves.partition_point(|wave| wave[0].0.phase == Phase::Before);
+    let numbers = (i64::from(first) - early as i64..first.into()).chain(i64::from(last) + 1..);
+    for (wave, number) in waves.iter_mut().zip(numbers) {
+        wave.iter_mut().for_each(|(_, hook)| annotate_unless_set(hook, names::WAVE, &number.to_string()));
+    }
+    Ok(())
+}
+
+fn is_hook(manifest: &Value) -> bool {
+    [HELM, ARGO].iter().any(|key| !annotation(manifest, key).is_null())
+}
+
+fn is_run(manifest: &Value) -> bool {
+    matches!(
+        (manifest["apiVersion"].as_str(), manifest["kind"].as_str()),
+        (Some("batch/v1"), Some("Job")) | (Some("v1"), Some("Pod"))
+    )
+}
+
+/// Helm's word counts where a chart has both.
+fn events(manifest: &Value) -> String {
+    annotation(manifest, HELM).as_str().or(annotation(manifest, ARGO).as_str()).unwrap_or_default().to_ascii_lowercase()
+}
+
+/// None for a hook that belongs to no install or upgrade.
+fn phase(manifest: &Value) -> Option<Phase> {
+    let events = events(manifest);
+    let has = |wanted: &str| events.split(',').any(|event| event.trim() == wanted);
+    match is_hook(manifest) {
+        false => Some(Phase::During),
+        _ if has("pre-install") || has("presync") => Some(Phase::Before),
+        // Such as a migration, which needs the database that the install brings.
+        _ if has("post-install") && is_run(manifest) => Some(Phase::After),
+        _ if has("pre-upgrade") => Some(Phase::Before),
+        _ if has("sync") => Some(Phase::During),
+        _ => (has("post-install") || has("post-upgrade") || has("postsync")).then_some(Phase::After),
+    }
+}
+
+fn shown(manifest: &Value) -> String {
+    ObjectRef::of(manifest).map(|target| target.to_string()).unwrap_or_default()
+}
+
+fn warn_skipped(manifest: &Value) {
+    let (tool, events) = (if annotation(manifest, HELM).is_null() { "an Argo CD" } else { "a Helm" }, events(manifest));
+    let hook = format!("{}, which is {tool} hook for {:?}", shown(manifest), printable(&events, 100));
+    eprintln!("warning: skipped {hook}; --hooks takes only those for an install or an upgrade");
+}

@@ -1,0 +1,64 @@
+//! How RBAC names the kinds of some manifests, and which of them have a namespace.
+
+use crate::cluster::Api;
+use crate::model::{Kind, ObjectRef};
+use crate::preview::FileWorld;
+use serde_json::Value;
+use std::{collections::BTreeMap, time::Duration};
+
+/// For the cluster, which may be out of reach where a Bundle is made.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Served {
+    pub plural: String,
+    pub is_namespaced: bool,
+    /// Its CRD is among the manifests.
+    pub is_own: bool,
+}
+
+/// The cluster is asked only about custom kinds whose CRDs are not among the manifests.
+pub async fn served(resources: &[Value]) -> BTreeMap<Kind, Served> {
+    let (world, mut found, mut foreign) = (FileWorld::new("", resources), BTreeMap::new(), Vec::new());
+    for ObjectRef { kind, .. } in resources.iter().flat_map(ObjectRef::of) {
+        found.entry(kind).or_insert_with_key(|kind| {
+            let defines =
+                |it: &&Value| it["spec"]["group"] == kind.group() && it["spec"]["names"]["kind"] == *kind.name;
+            let crd = resources.iter().filter(|it| it["kind"] == "CustomResourceDefinition").find(defines);
+            let declared = crd.and_then(|crd| crd["spec"]["names"]["plural"].as_str());
+            foreign.extend((declared.is_none() && !kind.looks_built_in()).then(|| kind.clone()));
+            let plural = declared.map_or_else(|| usual_plural(&kind.name), String::from);
+            Served { plural, is_namespaced: world.is_namespaced(kind), is_own: declared.is_some() }
+        });
+    }
+    let ask = async {
+        let api = if foreign.is_empty() { return } else { Api::connect().await };
+        for kind in foreign.clone() {
+            let Ok(api) = &api else { return };
+            if let Ok(resource) = api.resource(&kind).await {
+                foreign.retain(|other| *other != kind);
+                let (plural, is_namespaced) = (resource.plural.clone(), resource.info.is_namespaced);
+                found.insert(kind, Served { plural, is_namespaced, is_own: false });
+            }
+        }
+    };
+    tokio::time::timeout(PATIENCE, ask).await.unwrap_or_default();
+    for kind in foreign {
+        let Served { plural, is_namespaced, .. } = &found[&kind];
+        let scope = if *is_namespaced { "namespaced" } else { "cluster-scoped" };
+        eprintln!(
+            "warning: neither the input nor the cluster defines {kind}; the roles take it for the {scope} resource {plural}"
+        );
+    }
+    found
+}
+
+/// Right for every built-in kind.
+fn usual_plural(kind: &str) -> String {
+    let name = kind.to_ascii_lowercase();
+    match name.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if name == "endpoints" => name,
+        None if ["s", "x", "ch", "sh"].iter().any(|end| name.ends_with(end)) => name + "es",
+        None => name + "s",
+    }
+}

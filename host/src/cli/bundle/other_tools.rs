@@ -1,0 +1,47 @@
+//! Puts what manifests say to Helm, Flux and Argo CD in Trimtab's words.
+
+use super::{annotate_unless_set, annotation};
+use crate::model::{ObjectRef, names};
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+
+pub fn translate(manifest: &mut Value) -> Result<()> {
+    if is_kept(manifest) {
+        annotate_unless_set(manifest, names::ON_REMOVE, "keep");
+    }
+    if let Some(wave) = number(manifest, SYNC_WAVE)? {
+        annotate_unless_set(manifest, names::WAVE, &wave.to_string());
+    }
+    Ok(())
+}
+
+/// An annotation that holds an integer, unless it is blank.
+pub fn number(manifest: &Value, key: &str) -> Result<Option<i32>> {
+    let value = annotation(manifest, key);
+    if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) {
+        return Ok(None);
+    }
+    let target = ObjectRef::of(manifest).map_err(anyhow::Error::msg)?;
+    let number = value.as_str().and_then(|text| text.trim().parse().ok());
+    number.map(Some).with_context(|| format!("{target}: annotation {key} is not an integer in quotes"))
+}
+
+/// Whether Helm, Flux or Argo CD is told not to delete it unasked.
+fn is_kept(manifest: &Value) -> bool {
+    const KEEPING: [(&str, &str, &[&str]); 4] = [
+        ("annotations", "helm.sh/resource-policy", &["keep"]),
+        ("annotations", "kustomize.toolkit.fluxcd.io/prune", &["disabled"]),
+        ("labels", "kustomize.toolkit.fluxcd.io/prune", &["disabled"]),
+        (
+            "annotations",
+            "argocd.argoproj.io/sync-options",
+            &["prune=false", "prune=confirm", "delete=false", "delete=confirm"],
+        ),
+    ];
+    KEEPING.iter().any(|(map, key, words)| {
+        let value = manifest["metadata"][map][key].as_str().unwrap_or_default().to_ascii_lowercase();
+        value.split(',').any(|word| words.contains(&&*word.replace(char::is_whitespace, "")))
+    })
+}

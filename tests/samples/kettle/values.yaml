@@ -1,0 +1,3 @@
+version: 1
+metrics: true
+certificateImage: registry.example/certificate:1
