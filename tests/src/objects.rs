@@ -1,6 +1,6 @@
 //! Small manifests that many tests need, and ways to vary them.
 
-use crate::{Value, json};
+use crate::{Namespace, Value, json};
 
 /// One or more objects: YAML text, a value, or a list of values.
 pub trait Manifests {
@@ -80,6 +80,12 @@ pub fn bundle(name: &str, resources: impl Manifests) -> Value {
     object("trimtab.dev/v1alpha1", "Bundle", name).with("/spec/resources", resources.objects())
 }
 
+/// The Bundle `app`, with an account that may do anything.
+pub fn as_admin(ns: &Namespace, resources: impl Manifests) -> Value {
+    ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
+    bundle("app", resources).with("/spec/serviceAccountName", "admin")
+}
+
 /// With the value at `/data/key`.
 pub fn config_map(name: &str, value: &str) -> Value {
     object("v1", "ConfigMap", name).with("/data/key", value)
@@ -103,6 +109,16 @@ pub fn workload(kind: &str, name: &str) -> Value {
 
 pub fn deployment(name: &str, replicas: u32) -> Value {
     workload("Deployment", name).with("/spec/replicas", replicas)
+}
+
+/// It is not retried.
+pub fn job(name: &str, image: &str) -> Value {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
+    object("batch/v1", "Job", name).with("/spec", json!({"backoffLimit": 0, "template": {"spec": pod}}))
+}
+
+pub fn bare_pod(name: &str, image: &str) -> Value {
+    object("v1", "Pod", name).with("/spec/containers", json!([{"name": "main", "image": image}]))
 }
 
 /// Targets the Deployment of the same name. Nothing acts on it: a test scales in its place.
@@ -129,10 +145,15 @@ pub fn crd(kind: &str, scope: &str) -> Value {
         "group": "test.trimtab.dev",
         "names": {"kind": kind, "plural": plural},
         "scope": scope,
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
     });
     object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("{plural}.test.trimtab.dev"))
         .with("/spec", spec)
+}
+
+/// As [`crd`], namespaced and with a status subresource. A child of this kind is not ready at once.
+pub fn crd_with_status(kind: &str) -> Value {
+    crd(kind, "Namespaced").with("/spec/versions/0/subresources/status", json!({}))
 }
 
 /// An object of a kind that [`crd`] defines.

@@ -1,9 +1,10 @@
 //! Requests to the API server, as text.
 
-use super::{PACE, discovery::Resource, near_miss::Catalogue};
+use super::{PACE, discovery::Resource, near_miss::Catalogue, openapi::Documents};
 use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError, names};
 use anyhow::Context;
 use http::{Method, Request, Response};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::StatusCause;
 use kube::client::Body;
 use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
@@ -22,6 +23,7 @@ pub struct Api {
     pub(super) client: kube::Client,
     pub(super) resources: RwLock<HashMap<Kind, Arc<Resource>>>,
     pub(super) catalogue: tokio::sync::Mutex<Catalogue>,
+    pub(super) documents: Documents,
     /// When a watch last broke off.
     pub(super) last_break: Mutex<Option<Instant>>,
     /// Whether requests in an account's name say that they are the host's, so that its own webhooks can pass them by.
@@ -36,6 +38,13 @@ pub struct ApiError {
     pub code: u16,
     pub reason: String,
     pub message: String,
+    pub(crate) details: Details,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    causes: Vec<StatusCause>,
 }
 
 /// One request.
@@ -47,11 +56,13 @@ pub struct Call<'a> {
     pub body: Option<(&'static str, String)>,
     /// The user to impersonate.
     pub account: Option<&'a str>,
+    /// Gets the text of each `Warning` header.
+    pub warnings: Option<&'a Mutex<Vec<String>>>,
 }
 
 impl Call<'_> {
     pub fn get(path: String) -> Self {
-        Self { method: Method::GET, path, accept: JSON, body: None, account: None }
+        Self { method: Method::GET, path, accept: JSON, body: None, account: None, warnings: None }
     }
 }
 
@@ -85,8 +96,15 @@ impl Api {
             http::header::USER_AGENT,
             http::HeaderValue::from_static(concat!("trimtab/", env!("CARGO_PKG_VERSION"))),
         ));
-        let (resources, catalogue, last_break, signs_impersonation) = Default::default();
-        Ok(Arc::new(Self { client: config.try_into()?, resources, catalogue, last_break, signs_impersonation }))
+        let (resources, catalogue, documents, last_break, signs_impersonation) = Default::default();
+        Ok(Arc::new(Self {
+            client: config.try_into()?,
+            resources,
+            catalogue,
+            documents,
+            last_break,
+            signs_impersonation,
+        }))
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
@@ -126,6 +144,9 @@ impl Api {
         };
         let response = self.client.send(request.map_err(ApiError::caused_by)?).await.map_err(ApiError::caused_by)?;
         let status = response.status();
+        if let Some(warnings) = call.warnings {
+            warnings.lock().extend(response.headers().get_all(http::header::WARNING).iter().filter_map(warning_text));
+        }
         if status.is_success() {
             return Ok(response);
         }
@@ -211,6 +232,11 @@ pub fn with_query(path: String, parameters: &[(&str, &str)]) -> String {
     format!("{path}?{}", query.finish())
 }
 
+/// The header is `299 - "TEXT"`, with quotes and backslashes escaped as in JSON.
+fn warning_text(header: &http::HeaderValue) -> Option<String> {
+    serde_json::from_slice(header.as_bytes().splitn(3, |byte| *byte == b' ').nth(2)?).ok()
+}
+
 async fn read_body(response: Response<Body>) -> Result<String, ApiError> {
     let bytes = response.into_body().collect_bytes().await.map_err(ApiError::caused_by)?;
     String::from_utf8(bytes.into()).map_err(ApiError::caused_by)
@@ -223,6 +249,17 @@ impl ApiError {
 
     pub(super) fn caused_by(error: impl std::error::Error + Send + Sync + 'static) -> Self {
         Self::unanswered(format!("the API server did not answer: {}", anyhow::Error::from(error).root_cause()))
+    }
+
+    /// Why the fields of an invalid object are so, such as `FieldValueDuplicate`.
+    pub(super) fn field_faults(&self) -> impl Iterator<Item = &str> {
+        self.details.causes.iter().filter(|cause| cause.field.is_some()).filter_map(|cause| cause.reason.as_deref())
+    }
+
+    /// etcd's limit is below the API server's, and a refusal from there comes as an internal error.
+    pub fn is_too_large(&self) -> bool {
+        let by_etcd = ["request is too large", "message larger than max"].iter().any(|it| self.message.contains(it));
+        self.code == 413 || (self.code == 500 && by_etcd)
     }
 
     /// Whether RBAC said no. Admission and quotas answer with the same code.

@@ -102,7 +102,7 @@ impl Api {
         Ok((kinds, failed))
     }
 
-    async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, ReadError> {
+    pub(super) async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, ReadError> {
         Ok(self.discover::<APIResourceList>(base(api_version)).await?.resources)
     }
 
@@ -119,6 +119,6 @@ fn serves(resource: &APIResource, kind: &str) -> bool {
     resource.kind == kind && !resource.name.contains('/')
 }
 
-fn base(api_version: &str) -> String {
+pub(super) fn base(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }

@@ -4,9 +4,13 @@ mod api;
 mod cache;
 mod discovery;
 mod near_miss;
+mod openapi;
 mod pace;
+mod quota;
+mod requests;
 mod scan;
 mod store;
+mod update;
 mod watch;
 mod writer;
 

@@ -9,6 +9,9 @@ use serde_json::Value;
 use std::{sync::Arc, time::Instant};
 use tracing::{info, warn};
 
+/// The most that one write is allowed to say.
+const NOTES: usize = 5;
+
 /// For one reconcile.
 pub struct Sender<'a> {
     pub controller: &'a Controller,
@@ -64,11 +67,12 @@ impl Sender<'_> {
     /// With the result as the metrics call it.
     async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let (host, target) = (&self.controller.host, &write.target);
-        let written = {
+        let (written, notes) = {
             let holds = (write.action == Action::Record).then(|| host.holds(&self.controller.name).read_owned());
             let _holds = OptionFuture::from(holds).await;
-            host.writer.write(write).await
+            host.writer.write_noting(write).await
         };
+        self.pass_on(write, notes).await;
         let error = match written {
             Ok(after) => {
                 self.world.wrote(write, after.as_ref());
@@ -96,6 +100,24 @@ impl Sender<'_> {
         let finding = self.world.backoff.lock().failed(write, &error, self.planner.redactor(), Instant::now());
         warn!(action = write.action.name(), object = %target, parent = %self.key, plugin = write.plugin, error = finding.reason.message, "write failed");
         (Sent::Failed, result)
+    }
+
+    /// Says once what the API server had to say about a write. The Event is the record that it has been said.
+    async fn pass_on(&self, write: &Write, notes: Vec<Reason>) {
+        for Reason { code, message } in notes.into_iter().take(NOTES).filter(|_| write.target != **self.key) {
+            let Some(parent) = self.controller.parent(self.key) else { return };
+            let reason = Reason::new(&code, format!("{}: {}", write.target, self.planner.redactor().scrub(&message)));
+            let (message, plugin) = (reason.message.clone(), &write.plugin);
+            if self
+                .controller
+                .host
+                .writer
+                .event(Event { about: &parent, is_warning: true, reason, plugin, is_once: true })
+                .await
+            {
+                warn!(object = %write.target, parent = %self.key, reason = code, "{message}");
+            }
+        }
     }
 
     fn log(&self, write: &Write, after: Option<&Object>, rules: &[RuleNote]) {

@@ -8,6 +8,7 @@ use crate::plugins::Grants;
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::Value;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
@@ -167,6 +168,14 @@ impl World for LiveWorld {
         }
     }
 
+    async fn is_built_in(&self, kind: &Kind) -> Result<bool, ReadError> {
+        self.host.cache.api.is_built_in(kind).await
+    }
+
+    async fn schema(&self, kind: &Kind) -> Result<Option<Arc<Value>>, ReadError> {
+        self.host.cache.api.schema(kind).await
+    }
+
     async fn near_miss(&self, kind: &Kind) -> Option<Kind> {
         self.host.cache.api.near_miss(kind).await
     }
@@ -254,6 +263,14 @@ pub struct Rehearsal {
 impl World for Rehearsal {
     async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
         self.live.kind_info(kind).await
+    }
+
+    async fn is_built_in(&self, kind: &Kind) -> Result<bool, ReadError> {
+        self.live.is_built_in(kind).await
+    }
+
+    async fn schema(&self, kind: &Kind) -> Result<Option<Arc<Value>>, ReadError> {
+        self.live.schema(kind).await
     }
 
     async fn get(&self, target: &ObjectRef) -> Found {

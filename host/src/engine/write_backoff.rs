@@ -17,6 +17,9 @@ const LONGEST: Duration = Duration::from_secs(300);
 /// For what may pass by itself, such as an outage, a missing permission or a PodDisruptionBudget.
 const LONGEST_TRANSIENT: Duration = Duration::from_secs(15);
 
+/// The API server takes a moment to use a CRD's new schema, so this many refusals of a custom resource are not believed.
+const SCHEMA_LAG_TRIES: u32 = 4;
+
 /// For one parent.
 #[derive(Default)]
 pub struct WriteBackoff {
@@ -78,7 +81,8 @@ impl WriteBackoff {
     pub fn succeeded(&mut self, write: &Write, after: Option<&Object>, now: Instant) {
         let version = write.before.as_ref().map(|before| before.packed.version);
         if let Some(version) = version.filter(|version| after.is_some_and(|after| after.packed.version == *version)) {
-            return self.set(write, tracks(write)[0], Outcome::NoChange(version), |_| now);
+            self.set(write, tracks(write)[0], Outcome::NoChange(version), |_| now);
+            return;
         }
         for &track in tracks(write) {
             // A first create cannot be a repeat, and leaving those out keeps this empty for a settled parent.
@@ -107,12 +111,20 @@ impl WriteBackoff {
                 (Finding::waiting("DisruptionBudget", message), 2, Duration::from_secs(5))
             }
             403 => (Finding::invalid("Forbidden", message + way_out(write)), 2, LONGEST_TRANSIENT),
-            400 | 405 | 413 | 415 | 422 => (Finding::invalid("Rejected", message), 7, LONGEST),
+            _ if error.is_too_large() => (Finding::invalid("Rejected", too_large(write, &message)), 7, LONGEST),
+            400 | 405 | 415 | 422 => (Finding::invalid("Rejected", message), 7, LONGEST),
             _ if is_malformed => (Finding::invalid("Rejected", message), 7, LONGEST),
             _ => (Finding::new(Cause::Unavailable, "WriteFailed", message), 0, LONGEST_TRANSIENT),
         };
+        let is_custom = matches!(write.op, Op::Apply { is_built_in: false, .. });
+        let doubts = if is_custom && finding.reason.code == "Rejected" { SCHEMA_LAG_TRIES } else { 0 };
         let result = if error.is_unauthorized() { Outcome::Unauthorized } else { Outcome::Rejected };
-        self.set(write, tracks(write)[0], result(finding.clone()), |count| now + backoff(first + count, longest));
+        let history = self.set(write, tracks(write)[0], result(finding.clone()), |count| {
+            now + backoff(count.checked_sub(doubts).map_or(count, |count| first + count), longest)
+        });
+        if history.count < doubts {
+            history.result = Outcome::Rejected(Finding { cause: Cause::Unavailable, ..finding.clone() });
+        }
         finding
     }
 
@@ -125,14 +137,20 @@ impl WriteBackoff {
     }
 
     /// `until` is given how many times in a row this happened before.
-    fn set(&mut self, write: &Write, track: Track, result: Outcome, until: impl FnOnce(u32) -> Instant) {
+    fn set(
+        &mut self,
+        write: &Write,
+        track: Track,
+        result: Outcome,
+        until: impl FnOnce(u32) -> Instant,
+    ) -> &mut History {
         let (fingerprint, key) = (self.fingerprint(write, track), (write.target.clone(), track));
         let is_same = |earlier: &&History| {
             earlier.fingerprint == fingerprint && discriminant(&earlier.result) == discriminant(&result)
         };
         let histories = self.histories.get_or_insert_default();
         let count = histories.get(&key).filter(is_same).map_or(0, |earlier| earlier.count + 1);
-        histories.insert(key, History { fingerprint, count, until: until(count), result });
+        histories.entry(key).insert_entry(History { fingerprint, count, until: until(count), result }).into_mut()
     }
 
     fn fingerprint(&self, write: &Write, track: Track) -> u64 {
@@ -179,6 +197,12 @@ fn rival(object: Option<&Object>) -> String {
     let latest =
         others.filter(|manager| !manager.name.starts_with("trimtab")).max_by_key(|manager| manager.time.as_deref());
     latest.map_or_else(|| "another program".into(), |manager| format!("the field manager {}", manager.name))
+}
+
+fn too_large(write: &Write, message: &str) -> String {
+    let (Op::Apply { object, .. } | Op::Patch(object)) = &write.op else { return message.into() };
+    let size = object.to_string().len() as f64 / 1e6;
+    format!("at {size:.1} MB it is too large to store; etcd takes about 1.5 MB unless it is told otherwise: {message}")
 }
 
 fn way_out(write: &Write) -> &'static str {

@@ -4,6 +4,7 @@ use super::{ObjectRef, limits};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use serde_saphyr::{DuplicateKeyPolicy, Spanned, budget::BudgetBreach};
 use std::io::Read;
 
@@ -97,8 +98,28 @@ fn yaml_documents(text: &str) -> Result<Vec<(String, Value)>> {
         // A list or a mapping is two events.
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 2 * limits::MANIFEST_NODES },
     };
-    let documents: Vec<Spanned<Value>> = serde_saphyr::from_multiple_with_options(text, options).map_err(explain)?;
+    let parse = |text: &str| serde_saphyr::from_multiple_with_options::<Spanned<Value>>(text, options.clone());
+    let documents = match parse(text) {
+        Err(serde_saphyr::Error::NonFiniteFloat { .. }) => parse(&quote_overflows(text)),
+        parsed => parsed,
+    };
+    let documents = documents.map_err(explain)?;
     Ok(documents.into_iter().map(|document| (format!("line {}", document.referenced.line()), document.value)).collect())
+}
+
+/// To kubectl, a word that is too large for a number, such as the commit `123e4567`, is a string.
+fn quote_overflows(text: &str) -> String {
+    let (mut quoted, mut copied) = (String::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let (Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. }, Some(place)) =
+            (event, span.byte_range())
+            && value.parse().is_ok_and(f64::is_infinite)
+        {
+            quoted.extend([&text[copied..place.start], "'", &value, "'"]);
+            copied = place.end;
+        }
+    }
+    quoted + &text[copied..]
 }
 
 /// Puts the parser's limits in the terms of `docs/limits.md`.
@@ -171,6 +192,13 @@ mod tests {
     }
 
     #[test]
+    fn a_hash_that_looks_like_a_huge_number_is_a_string() {
+        let text = CLEAN.replace("mode: 420", "é: [123e4567, 1e3]\n  commit: 9e999 # 1e999");
+        let spec = json!({"é": ["123e4567", 1000.0], "commit": "9e999", "tty": true});
+        assert_eq!(parse(text.as_bytes()).unwrap()[0]["spec"], spec);
+    }
+
+    #[test]
     fn an_error_names_the_line() {
         assert!(failure("a: 1\nb: 2\nc: d: e\n").contains("line 3"));
         assert_eq!(failure(&format!("{CLEAN}---\napiVersion: v1\nkind: Pod\n")), "line 9: metadata.name is missing");
@@ -178,8 +206,10 @@ mod tests {
 
     #[test]
     fn strings_that_look_like_something_else_survive_printing() {
-        let strings =
-            ["0644", "y", "no", "On", "1e3", "1_000", "~", "", " a", "a\n", "a\n\n", " a\nb", "a\r\nb", "<<", "0x1F"];
+        let strings = [
+            "0644", "y", "no", "On", "1e3", "1_000", "~", "", " a", "a\n", "a\n\n", " a\nb", "a\r\nb", "<<", "0x1F",
+            "123e4567",
+        ];
         let object =
             json!({"apiVersion": "v1", "kind": "K", "metadata": {"name": "a"}, "list": strings, "1": {"<<": "a"}});
         assert_eq!(parse(to_yaml(&object).unwrap().as_bytes()).unwrap(), [object]);

@@ -2,9 +2,11 @@
 
 mod carried;
 pub mod diff;
+pub mod field_set;
 pub mod inventory;
 pub mod limits;
 pub mod manifests;
+pub mod merged;
 pub mod names;
 mod object;
 mod parts;
@@ -24,7 +26,7 @@ pub use reason::{Reason, printable};
 pub use reference::{Kind, KindInfo, ObjectRef};
 pub use write::{Action, Op, Propagation, Write};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
@@ -48,4 +50,14 @@ pub fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+/// The merge patch that turns one value into another.
+pub fn patch_between(from: &Value, to: Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (from, &to) else { return to };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    Value::Object(Map::from_iter(
+        removed.chain(changed.map(|(key, value)| (key.clone(), patch_between(&from[key], value.clone())))),
+    ))
 }

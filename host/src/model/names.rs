@@ -24,6 +24,7 @@ pub const ADOPT: &str = "trimtab.dev/adopt";
 pub const CREATE_ONLY: &str = "trimtab.dev/create-only";
 pub const RECREATE: &str = "trimtab.dev/recreate";
 pub const ON_REMOVE: &str = "trimtab.dev/on-remove";
+pub const LEAVE_TO_OTHERS: &str = "trimtab.dev/leave-to-others";
 pub const PAUSED: &str = "trimtab.dev/paused";
 pub const PRUNE: &str = "trimtab.dev/prune";
 pub const ALLOW_EMPTY: &str = "trimtab.dev/allow-empty";
@@ -70,10 +71,16 @@ pub fn recorder(controller: &str) -> String {
 
 /// Whether a name is valid for a namespace or a plugin, and so as the last part of a finalizer or an annotation.
 pub fn is_dns_label(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
-        && !name.starts_with('-')
-        && !name.ends_with('-')
+    name.len() <= 63 && is_dns_subdomain(name) && !name.contains('.')
+}
+
+/// Whether a name is valid for most objects. Unlike DNS, Kubernetes limits the whole name and not its parts.
+pub fn is_dns_subdomain(name: &str) -> bool {
+    let is_part = |part: &str| {
+        part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+            && !(part.is_empty() || part.starts_with('-') || part.ends_with('-'))
+    };
+    name.len() <= 253 && name.split('.').all(is_part)
 }
 
 /// The message for an annotation that is one slip away from one of these. Ignoring it could cost an object.

@@ -34,10 +34,27 @@ impl Kind {
         self.name == name && self.group() == group
     }
 
-    /// Whether Kubernetes itself defines the kind. The Gateway API is made of CRDs despite its group.
-    pub fn is_built_in(&self) -> bool {
-        let group = self.group();
-        !self.may_be_custom() || (group.ends_with(".k8s.io") && group != "gateway.networking.k8s.io")
+    /// A guess, for when there is no API server to ask. Some CRDs have a group under `k8s.io` too.
+    pub fn looks_built_in(&self) -> bool {
+        const DOTTED: [&str; 16] = [
+            "admissionregistration",
+            "apiextensions",
+            "apiregistration",
+            "authentication",
+            "authorization",
+            "certificates",
+            "coordination",
+            "discovery",
+            "events",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "resource",
+            "scheduling",
+            "storage",
+        ];
+        !self.may_be_custom() || self.group().strip_suffix(".k8s.io").is_some_and(|it| DOTTED.contains(&it))
     }
 
     /// Whether a CRD could define the kind, for which its group needs a dot.

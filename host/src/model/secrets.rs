@@ -19,7 +19,7 @@ pub struct Redactor {
 impl Redactor {
     /// Remembers the values of every Secret in an object, such as a Secret itself or a Bundle with one inside.
     pub fn learn(&self, json: &str) {
-        if !json.contains(r#""Secret""#) {
+        if !json.contains(r#"ecret""#) {
             return;
         }
         let mut object = serde_json::from_str(json).unwrap_or_default();
@@ -98,14 +98,23 @@ fn drop_copies(object: &mut Value) {
     }
 }
 
+/// In lower case too, as the values of a misspelt one are no less secret.
+pub fn is_secret(manifest: &Value) -> bool {
+    matches!(manifest["kind"].as_str(), Some("Secret" | "secret"))
+}
+
 fn for_each_secret_value(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
-    if value["kind"] == "Secret" {
+    if is_secret(value) {
         drop_copies(value);
-        for field in ["data", "stringData"] {
-            match value.get_mut(field) {
-                Some(Value::Object(data)) => data.values_mut().for_each(&mut *visit),
-                Some(Value::Null) | None => {}
-                Some(misshapen) => visit(misshapen),
+        // A reference to a Secret has a kind too, and its other fields are names.
+        let is_object = value["metadata"].is_object();
+        for (name, field) in value.as_object_mut().into_iter().flatten() {
+            match (&**name, field) {
+                ("apiVersion" | "kind" | "metadata" | "type" | "immutable", _) | (_, Value::Null) => {}
+                (name, _) if !is_object && name != "data" && name != "stringData" => {}
+                // Any other field may be one of those two, misspelt.
+                (_, Value::Object(data)) => data.values_mut().for_each(&mut *visit),
+                (_, misshapen) => visit(misshapen),
             }
         }
     }

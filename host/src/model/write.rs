@@ -55,6 +55,8 @@ pub enum Op {
     Apply {
         object: Value,
         managed_fields: Option<Value>,
+        /// Whether the kind is not a custom resource.
+        is_built_in: bool,
     },
     /// A JSON merge patch.
     Patch(Value),

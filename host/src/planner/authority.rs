@@ -23,7 +23,7 @@ impl Authority {
         let field = pointer.trim_start_matches('/').replace('/', ".");
         match (parent.at(pointer), parent.reference.namespace()) {
             (name, _) if name.is_null() || name == "" => Ok(Self::Confined { parent: parent.reference.clone(), field }),
-            (Value::String(name), Some(namespace)) if name.split('.').all(names::is_dns_label) => {
+            (Value::String(name), Some(namespace)) if names::is_dns_subdomain(&name) => {
                 Ok(Self::Account(format!("system:serviceaccount:{namespace}:{name}")))
             }
             (name, _) => Err(Finding::invalid("InvalidAccount", format!("{field} {name} is not a valid name"))),

@@ -96,14 +96,14 @@ impl Child<'_> {
             (Decision::Keep, None) => self.applied(Some(&decided)),
             (Decision::Apply(object), Some(live)) if wanted.create_only => {
                 // A policy may keep a kind by default, and an adopted child has not been told so yet.
-                let manifest = self.manifest(&decided, object)?;
+                let manifest = self.manifest(&decided, object).await?;
                 self.keep(live, Some(&decided), on_remove(&manifest)).await?
             }
             (Decision::Keep, Some(live)) => self.keep(live, Some(&decided), None).await?,
             (_, Some(live)) if wanted.create_only => self.keep(live, Some(&decided), None).await?,
             (Decision::Apply(object), _) => self.apply(&decided, object, live).await?,
             (Decision::Recreate(object, propagation), Some(live)) => {
-                let manifest = self.manifest(&decided, object)?;
+                let manifest = self.manifest(&decided, object).await?;
                 let is_detached = self.is_detached(on_remove(&manifest));
                 let replacement = intent::mark(manifest, &parent.owner, is_detached);
                 let grounds = Grounds::Replaced { live, wanted, replacement, propagation: *propagation };
@@ -122,7 +122,7 @@ impl Child<'_> {
     }
 
     /// A manifest from the policy, which must still be the child that it was asked about.
-    fn manifest(&self, decided: &Decided, text: &str) -> Result<Value, Finding> {
+    async fn manifest(&self, decided: &Decided, text: &str) -> Result<Value, Finding> {
         let (calls, target) = (&self.parent.calls, &self.wanted.target);
         calls.redactor.learn(text);
         let checked = parse_object(text, "its object").and_then(|mut manifest| {
@@ -131,10 +131,16 @@ impl Child<'_> {
             if !is_same || (named.namespace.is_some() && named.namespace != target.namespace) {
                 return Err(Fault::invalid(format!("it answered with another object, {named}")));
             }
-            intent::normalise(&mut manifest, target).map_err(Fault::invalid)?;
+            intent::normalise(&mut manifest, target, self.wanted.is_built_in).map_err(Fault::invalid)?;
             Ok(manifest)
         });
-        checked.map_err(|fault| calls.blame(&decided.call.plugin, &fault))
+        let mut manifest = checked.map_err(|fault| calls.blame(&decided.call.plugin, &fault))?;
+        if intent::has_null_field(&manifest)
+            && let Some(schema) = calls.world.schema(&target.kind).await?
+        {
+            intent::drop_invalid_nulls(&mut manifest, &schema);
+        }
+        Ok(manifest)
     }
 
     /// The garbage collector must not take a kept child, nor one that the parent's cleanup needs.
@@ -160,20 +166,20 @@ impl Child<'_> {
         if live.is_some_and(|live| !live.is_adopting && memo.is_in_order(&live.object, decision(&self.entry))) {
             return Ok(self.applied(Some(decided)));
         }
-        let mut manifest = self.manifest(decided, text)?;
+        let mut manifest = self.manifest(decided, text).await?;
         if wanted.on_remove.as_deref() == Some("keep") {
             manifest["metadata"]["annotations"][names::ON_REMOVE] = "keep".into();
         }
         let is_detached = self.is_detached(on_remove(&manifest));
         self.attach(is_detached, live).await?;
-        let object = intent::mark(manifest, &parent.owner, is_detached);
+        let (object, is_built_in) = (intent::mark(manifest, &parent.owner, is_detached), wanted.is_built_in);
         let write = |action, before, op| parent.write(&wanted.target, Some(decided), action, before, op);
         let Some(Owned { object: live, is_adopting, .. }) = live else {
             memo.will_create(&wanted.target, decision(&self.entry));
-            let create = write(Action::Create, None, Op::Apply { object, managed_fields: None });
+            let create = write(Action::Create, None, Op::Apply { object, managed_fields: None, is_built_in });
             return Ok(Outcome::needing(parent.world(), create));
         };
-        let action = match drift::check(&object, live, &names::applier(controller)) {
+        let action = match drift::check(&object, live, &names::applier(controller), is_built_in) {
             _ if *is_adopting => Action::Adopt,
             Drift::None if !managers::has_steps(live, controller) => {
                 memo.found_in_order(live, decision(&self.entry));
@@ -183,7 +189,7 @@ impl Child<'_> {
             Drift::None | Drift::Outdated => Action::Update,
         };
         let managed_fields = managers::before_apply(live, controller, *is_adopting);
-        let update = write(action, Some(live), Op::Apply { object, managed_fields });
+        let update = write(action, Some(live), Op::Apply { object, managed_fields, is_built_in });
         // An apply that the API server accepts with no effect is as good as done.
         Ok(Outcome::writing(parent.world(), [update], self.applied(Some(decided))))
     }

@@ -4,13 +4,10 @@
 //! it out of our managedFields entry. So a field is in order if we still own it and the stored hash says that we last
 //! applied this same intent, or else if it has the very value that we want. And we must own nothing that the intent
 //! has dropped. What we own and the object lacks was never stored: admission took it out, and would again.
-//!
-//! One case escapes, as it does one `kubectl apply --server-side`. When the intent empties an optional struct of a
-//! built-in kind, as in `securityContext: {}`, the server drops it. Without the schema that looks like `data: {}`,
-//! which it never stores.
 
 use super::{intent::is_shallow, managers};
-use crate::model::{Action, Object, Op, Write, names};
+use crate::model::field_set::{Owners, has_key, is_leaf, item_keys, may_default_to, members};
+use crate::model::{Action, Manager, Object, Op, Write, names};
 use serde_json::{Map, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,9 +19,12 @@ pub enum Drift {
     Outdated,
 }
 
-pub fn check(intent: &Value, live: &Object, applier: &str) -> Drift {
-    let (merge, _) = run(intent, live, applier, false);
+pub fn check(intent: &Value, live: &Object, applier: &str, is_built_in: bool) -> Drift {
+    let (merge, _) = run(intent, live, applier, false, is_built_in);
+    // Once the earlier version is no longer served, the API server forgets what we owned in it.
+    let is_at_other_version = |it: &Manager| *it.name == *applier && intent["apiVersion"] != *it.api_version;
     match merge {
+        _ if live.managers().iter().any(is_at_other_version) => Drift::Outdated,
         Merge { changed: false, .. } => Drift::None,
         Merge { same_shallow: true, same_deep: true, .. } => Drift::Edited,
         _ => Drift::Outdated,
@@ -35,7 +35,9 @@ pub fn check(intent: &Value, live: &Object, applier: &str) -> Drift {
 pub fn predicted(write: &Write) -> Value {
     match (&write.op, &write.before) {
         (Op::Apply { object, .. }, None) | (Op::Recreate { replacement: object, .. }, _) => object.clone(),
-        (Op::Apply { object, .. }, Some(live)) => run(object, live, &write.manager, write.action == Action::Adopt).1,
+        (Op::Apply { object, is_built_in, .. }, Some(live)) => {
+            run(object, live, &write.manager, write.action == Action::Adopt, *is_built_in).1
+        }
         (Op::Patch(patch), _) => {
             let mut object = write.before_value();
             json_patch::merge(&mut object, patch);
@@ -45,7 +47,7 @@ pub fn predicted(write: &Write) -> Value {
     }
 }
 
-fn run(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> (Merge, Value) {
+fn run(intent: &Value, live: &Object, applier: &str, is_adopting: bool, is_built_in: bool) -> (Merge, Value) {
     fn halves(hash: Option<&str>) -> Option<(&str, &str)> {
         hash?.split_once('-')
     }
@@ -55,7 +57,7 @@ fn run(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> (Merg
         same_shallow: hashes.is_some_and(|(new, old)| new.0 == old.0),
         same_deep: hashes.is_some_and(|(new, old)| new.1 == old.1),
         is_untracked: live.managers().is_empty(),
-        is_built_in: live.reference.kind.is_built_in(),
+        is_built_in,
         changed: false,
     };
     // Without managedFields only the hash can tell that the intent has dropped something.
@@ -65,29 +67,6 @@ fn run(intent: &Value, live: &Object, applier: &str, is_adopting: bool) -> (Merg
     let owners = Owners { ours: &ours, others: others.iter().collect() };
     merge.value(intent, &mut object, &owners, 0);
     (merge, object)
-}
-
-/// The nodes of the managers' field sets at one place in the object. Ours is null where we own nothing.
-struct Owners<'a> {
-    ours: &'a Value,
-    others: Vec<&'a Value>,
-}
-
-impl<'a> Owners<'a> {
-    fn at(&self, key: &str) -> Self {
-        Self { ours: &self.ours[key], others: self.others.iter().filter_map(|node| node.get(key)).collect() }
-    }
-
-    /// Our node's keys with this prefix: `f:` for fields, `k:` for keyed items and `v:` for items of a set.
-    fn members(&self, prefix: &'static str) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
-        let keys = self.ours.as_object().into_iter().flat_map(Map::keys);
-        keys.filter_map(move |key| Some((&**key, key.strip_prefix(prefix)?)))
-    }
-}
-
-/// Whether a node owns its value as a whole.
-fn is_leaf(node: &Value) -> bool {
-    node.as_object().is_some_and(|members| members.keys().all(|key| key == "."))
 }
 
 /// Whether a node owns its value's existence, and not only fields within it.
@@ -140,7 +119,7 @@ impl Merge {
             // A map whose last field was taken from us looks just like one that we own whole.
             (Value::Object(fields), live) if is_ours && is_same_intent => fields.iter().all(|(key, value)| {
                 let is_there = live.get(key).is_some() || (self.is_built_in && is_empty(value));
-                is_there && owners.at(&["f:", key].concat()).others.is_empty()
+                is_there && owners.field(key).others.is_empty()
             }),
             _ if is_ours && is_same_intent => true,
             (_, Value::Null) if is_empty(wanted) && !self.stores_empty() => {
@@ -180,7 +159,7 @@ impl Merge {
             if key == names::APPLIED && depth == 2 {
                 continue;
             }
-            let owners = owners.at(&["f:", key].concat());
+            let owners = owners.field(key);
             if let Some(present) = live.get_mut(key) {
                 self.value(value, present, &owners, depth + 1);
                 continue;
@@ -192,7 +171,7 @@ impl Merge {
             self.value(value, &mut absent, &owners, depth + 1);
             live.extend((!absent.is_null()).then(|| (key.clone(), absent)));
         }
-        for (member, key) in owners.members("f:").filter(|(_, key)| !wanted.contains_key(*key)) {
+        for (member, key) in members(owners.ours, "f:").filter(|(_, key)| !wanted.contains_key(*key)) {
             let owners = owners.at(member);
             match live.get_mut(key) {
                 // Others may have fields of their own in there.
@@ -213,9 +192,7 @@ impl Merge {
 
     /// A list whose items are owned one by one.
     fn items(&mut self, wanted: &[Value], live: &mut Vec<Value>, owners: &Owners, depth: usize) {
-        let members = owners.members("k:").chain(owners.members("v:"));
-        let mut keys: Vec<(&str, Value)> =
-            members.map(|(member, key)| (member, serde_json::from_str(key).unwrap_or_default())).collect();
+        let mut keys = Vec::from_iter(item_keys(owners.ours));
         let sample = keys.first().map(|(_, key)| key.clone()).unwrap_or_default();
         let mut places = Vec::new();
         for item in wanted {
@@ -255,15 +232,6 @@ impl Merge {
     }
 }
 
-fn has_key(item: &Value, key: &Value) -> bool {
-    key.as_object().map_or(item == key, |fields| fields.iter().all(|(name, value)| item[name] == *value))
-}
-
-fn may_default_to(item: &Value, key: &Value) -> bool {
-    key.as_object()
-        .is_some_and(|fields| fields.iter().all(|(name, value)| item[name].is_null() || item[name] == *value))
-}
-
 /// An item's key, with the same fields as another key of its list.
 fn key_like(item: &Value, sample: &Value) -> Value {
     let Some(fields) = sample.as_object() else { return item.clone() };
@@ -298,7 +266,7 @@ mod tests {
             let fields = json!({"f:spec": {"f:containers": items}});
             live["metadata"]["managedFields"] =
                 json!([{"manager": "us", "operation": "Apply", "apiVersion": "v1", "fieldsV1": fields}]);
-            assert_eq!(check(&intent, &Object::from_value(&live).unwrap(), "us"), expected);
+            assert_eq!(check(&intent, &Object::from_value(&live).unwrap(), "us", true), expected);
         }
     }
 }

@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 /// Brings a manifest to the form that the API server stores, and drops what is not its author's to set.
-pub fn normalise(manifest: &mut Value, target: &ObjectRef) -> Result<(), String> {
+pub fn normalise(manifest: &mut Value, target: &ObjectRef, is_built_in: bool) -> Result<(), String> {
     // In a custom resource, null can be a value of its own.
-    drop_nulls(if target.kind.is_built_in() { &mut *manifest } else { &mut manifest["metadata"] });
+    drop_nulls(if is_built_in { &mut *manifest } else { &mut manifest["metadata"] });
     if target.kind.is("", "Secret") {
         fold_string_data(manifest)?;
     }
@@ -46,6 +46,35 @@ pub fn normalise(manifest: &mut Value, target: &ObjectRef) -> Result<(), String>
         finalizers.retain(|finalizer| !finalizer.as_str().is_some_and(names::is_our_finalizer));
     }
     Ok(())
+}
+
+pub fn has_null_field(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(|field| field.is_null() || has_null_field(field)),
+        Value::Array(items) => items.iter().any(has_null_field),
+        _ => false,
+    }
+}
+
+/// Drops the nulls that a custom resource's schema does not allow. A create prunes them, and an apply is refused.
+pub fn drop_invalid_nulls(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|name, field| {
+            let declared = schema["properties"].get(name).or(schema.get("additionalProperties"));
+            match declared.filter(|declared| declared.is_object()) {
+                Some(declared) if field.is_null() => declared["nullable"] == true,
+                Some(declared) => {
+                    drop_invalid_nulls(field, declared);
+                    true
+                }
+                None => !field.is_null() || schema["x-kubernetes-preserve-unknown-fields"] == true,
+            }
+        }),
+        Value::Array(items) if schema["items"].is_object() => {
+            items.iter_mut().for_each(|item| drop_invalid_nulls(item, &schema["items"]))
+        }
+        _ => {}
+    }
 }
 
 /// Whether a label or annotation is one that only the host may write.
@@ -139,7 +168,7 @@ mod tests {
         let mut secret =
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"a": "b"}, "type": null});
         let target = ObjectRef { namespace: Some("n".into()), ..ObjectRef::of(&secret).unwrap() };
-        normalise(&mut secret, &target).unwrap();
+        normalise(&mut secret, &target, true).unwrap();
         let metadata = json!({"name": "s", "namespace": "n"});
         assert_eq!(secret, json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"a": "Yg=="}}));
     }

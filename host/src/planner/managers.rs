@@ -1,6 +1,6 @@
 //! Rewrites managedFields, which decide what an apply may later remove.
 
-use crate::model::{Manager, Object, names};
+use crate::model::{Manager, Object, field_set, names};
 use serde_json::{Value, json};
 
 /// Programs that install whole objects. Adoption takes over their fields, so that one dropped later goes.
@@ -26,16 +26,7 @@ fn is_taken_over(manager: &Manager, applier: &str, is_adopting: bool) -> bool {
 
 /// The fields that count as the applier's in its next apply, and each other manager's.
 pub fn split(live: &Object, applier: &str, is_adopting: bool) -> (Value, Vec<Value>) {
-    let (mut ours, mut others) = (Value::Null, Vec::new());
-    for manager in live.managers().iter().filter(|manager| manager.subresource.as_deref() != Some("status")) {
-        match (is_taken_over(manager, applier, is_adopting), &mut ours) {
-            (false, _) => others.push(manager.fields()),
-            (true, Value::Null) => ours = manager.fields(),
-            // A field set has no nulls and no lists, so merging is union.
-            (true, ours) => json_patch::merge(ours, &manager.fields()),
-        }
-    }
-    (ours, others)
+    field_set::split(live, |manager| is_taken_over(manager, applier, is_adopting))
 }
 
 /// A step's entry would keep a field in place after the intent has dropped it, so it goes with the next apply.

@@ -6,7 +6,7 @@ use super::{DriftMemo, Finding, Role, World, authority::Authority, calls::Calls,
 use crate::model::{Action, Object, ObjectRef, Op, ReadError, Write, inventory::Inventory, names};
 use crate::plugins::{Plugin, Verb};
 use crate::sandbox::Fault;
-use crate::sandbox::contract::{Health, RawReason};
+use crate::sandbox::contract::Health;
 use async_trait::async_trait;
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -113,12 +113,8 @@ impl Family for Parent {
                 Err(ReadError::NotInstalled) => None,
                 found => found?.filter(|live| self.owner.owns(live)),
             };
-            let health = match &live {
-                None => Health::Progressing(RawReason { code: "Missing".into(), message: "it does not exist".into() }),
-                Some(live) => policy::health(&self.calls, self.subject(target, Some(live)))
-                    .await
-                    .map_err(|finding| ReadError::Unavailable(finding.about(target).to_string()))?,
-            };
+            let health = policy::health(&self.calls, self.subject(target, live.as_ref())).await;
+            let health = health.map_err(|finding| ReadError::Unavailable(finding.about(target).to_string()))?;
             children.push((target.clone(), live, health));
         }
         Ok(children)

@@ -7,8 +7,8 @@ use super::rules::{self, Chain, Halt};
 use super::{Cause, Finding, standard};
 use crate::model::{Object, Reason};
 use crate::plugins::{Plugin, Registration};
-use crate::sandbox::contract::{Decision, Health, Judge, PolicyAnswer};
-use std::sync::Arc;
+use crate::sandbox::contract::{Decision, Health, Judge, PolicyAnswer, RawReason};
+use std::{sync::Arc, time::Duration};
 
 /// A policy's answer, or that of a rule which ended the chain, and the call that gave it.
 pub struct Decided {
@@ -86,10 +86,13 @@ async fn decide(
         ..PolicyNote::default()
     });
     let PolicyAnswer { mut decision, health, memo, .. } = answer?;
-    let health = match rules_health.or(health) {
-        Some(health) => health,
-        None => standard::health(calls, &policy, subject).await?,
+    let (health, patience) = match rules_health {
+        Some(health) => (health, None),
+        None => completed(calls, &policy, subject, health).await?,
     };
+    if let Some((note, patience)) = note.as_mut().zip(patience.map(bounded)) {
+        note.recheck_after = Some(note.recheck_after.map_or(patience, |own| own.min(patience)));
+    }
     if let Decision::Apply(object) | Decision::Recreate(object, _) = &mut decision
         && policy.inherits_removal
     {
@@ -98,17 +101,41 @@ async fn decide(
     Ok(Decided { decision, reason, health, memo, call })
 }
 
+/// What a policy has said about health, with what it leaves to the standard one, and when that changes by itself.
+async fn completed(
+    calls: &Arc<Calls>,
+    policy: &Plugin,
+    subject: &Subject,
+    said: Option<Health>,
+) -> Result<(Health, Option<Duration>), Finding> {
+    let health = match said {
+        Some(health) if !calls.plugins.is_standard(&policy.digest) => return Ok((health, None)),
+        Some(health) => health,
+        None => standard::health(calls, policy, subject).await?,
+    };
+    let awaited = if matches!(health, Health::Ready) { standard::awaited_status(calls, subject).await? } else { None };
+    Ok(awaited.map_or((health, None), |(health, patience)| (health, Some(patience))))
+}
+
 /// The first rule's opinion, or else the policy's.
 pub async fn health(calls: &Arc<Calls>, subject: Subject) -> Result<Health, Finding> {
-    let Some(live) = &subject.live else { return Ok(Health::Ready) };
+    let Some(live) = &subject.live else { return health_of_absent(calls, &subject).await };
     if let Some(health) = rules::health(calls, &subject, live).await? {
         return Ok(health);
     }
     let policy = serving(calls, &subject, None, |_| true).await?;
-    match judge(calls, &policy, &subject, live).await? {
-        Some(health) => Ok(health),
-        None => standard::health(calls, &policy, &subject).await,
+    let said = judge(calls, &policy, &subject, live.json()).await?;
+    Ok(completed(calls, &policy, &subject, said).await?.0)
+}
+
+/// A policy's memo may say how the child ended.
+async fn health_of_absent(calls: &Arc<Calls>, subject: &Subject) -> Result<Health, Finding> {
+    let missing = Health::Progressing(RawReason { code: "Missing".into(), message: "it does not exist".into() });
+    if subject.memo.is_none() {
+        return Ok(missing);
     }
+    let policy = serving(calls, subject, None, |_| true).await?;
+    Ok(judge(calls, &policy, subject, "null").await?.unwrap_or(missing))
 }
 
 pub fn readiness(calls: &Calls, health: &Health) -> Readiness {
@@ -140,10 +167,10 @@ pub async fn judge(
     calls: &Arc<Calls>,
     policy: &Arc<Plugin>,
     subject: &Subject,
-    live: &Object,
+    live: &str,
 ) -> Result<Option<Health>, Finding> {
     let context = Context::new(calls, policy, subject.clone(), None);
-    calls.ask(&context, "policy", |call| policy.guest.judge(call, Judge::Policy, live.json())).await
+    calls.ask(&context, "policy", |call| policy.guest.judge(call, Judge::Policy, live)).await
 }
 
 pub async fn call_policy(

@@ -87,7 +87,10 @@ impl Planner {
 
     async fn assignment(&self, name: &str, object: &Object) -> Result<Option<Assignment<'_>>, Finding> {
         let (kind, labels) = (&object.reference.kind, &object.meta.labels);
-        let mut is_status_taken = kind.is_built_in() || !self.calls.world.kind_info(kind).await?.has_status;
+        // An aggregated API's status may well be the plugin's.
+        let is_of_kubernetes = !kind.may_be_custom() || kind.group().ends_with(".k8s.io");
+        let mut is_status_taken = (is_of_kubernetes && self.calls.world.is_built_in(kind).await?)
+            || !self.calls.world.kind_info(kind).await?.has_status;
         for (registration, controlled) in self.calls.plugins.controllers(kind) {
             let is_in_scope = controlled.selector().matches(labels)
                 && self.calls.is_in_scope(&registration.scope, &object.reference, labels).await?;

@@ -185,7 +185,9 @@ fn checked(calls: &Calls, subject: &Subject, desired: Option<&str>, answer: Rule
             let mut object = parse_object(&text, "its object")?;
             check_identity(&object, &subject.target)?;
             if subject.requester.is_none() {
-                intent::normalise(&mut object, &subject.target).map_err(Fault::invalid)?;
+                // The policy's answer is normalised again, by what the API server says of the kind.
+                intent::normalise(&mut object, &subject.target, subject.target.kind.looks_built_in())
+                    .map_err(Fault::invalid)?;
             }
             let text = serde_json::to_string(&object).unwrap_or_default();
             if text == desired { Verdict::Pass } else { Verdict::Amend(text) }

@@ -4,9 +4,11 @@ use super::context::{Context, Subject};
 use super::{Finding, calls::Calls, policy};
 use crate::model::names;
 use crate::plugins::{Origin, Plugin};
-use crate::sandbox::contract::{Decision, Health};
-use serde_json::{Value, json};
-use std::sync::Arc;
+use crate::sandbox::contract::{Decision, Health, RawReason};
+use serde_json::{Map, Value, json};
+use std::{sync::Arc, time::Duration};
+
+const STATUS_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The policy that would serve the object if none were loaded. None if that is the same code.
 pub async fn behind(calls: &Calls, policy: &Plugin, subject: &Subject) -> Result<Option<Arc<Plugin>>, Finding> {
@@ -21,7 +23,24 @@ pub async fn health(calls: &Arc<Calls>, policy: &Plugin, subject: &Subject) -> R
     let (Some(live), Some(standard)) = (&subject.live, behind(calls, policy, subject).await?) else {
         return Ok(Health::Ready);
     };
-    Ok(policy::judge(calls, &standard, &Subject { memo: None, ..subject.clone() }, live).await?.unwrap_or_default())
+    Ok(policy::judge(calls, &standard, &Subject { memo: None, ..subject.clone() }, live.json())
+        .await?
+        .unwrap_or_default())
+}
+
+/// A custom resource that has no status yet is not ready, though nothing in it says so. Some kinds never get one, so
+/// this also says how much longer that holds.
+pub async fn awaited_status(calls: &Calls, subject: &Subject) -> Result<Option<(Health, Duration)>, Finding> {
+    let (kind, Some(live)) = (&subject.target.kind, &subject.live) else { return Ok(None) };
+    let age = |created| Duration::try_from(subject.now.duration_since(created)).unwrap_or_default();
+    let left = live.meta.creation_timestamp.and_then(|created| STATUS_PATIENCE.checked_sub(age(created)));
+    let Some(left) = left.filter(|_| kind.may_be_custom() && live.status().as_object().is_none_or(Map::is_empty))
+    else {
+        return Ok(None);
+    };
+    let is_awaited = calls.world.kind_info(kind).await?.has_status && !calls.world.is_built_in(kind).await?;
+    let reason = RawReason { code: "NoStatus".into(), message: "its controller has not given it a status yet".into() };
+    Ok(is_awaited.then_some((Health::Progressing(reason), left)))
 }
 
 /// A kind such as a claim is kept by a mark that it gets when it is applied. Without that mark the garbage collector

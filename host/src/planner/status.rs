@@ -1,8 +1,8 @@
 //! The parent's status: the controller's fields, and conditions as kstatus reads them.
 
 use super::{Channel, ChildPlan, Finding, Plan, parent::Parent, wanted::parse_object};
-use crate::model::{Action, Object, Reason, Write, drop_nulls, names};
-use serde_json::{Map, Value, json};
+use crate::model::{Action, Object, Reason, Write, drop_nulls, names, patch_between};
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 /// What matters most among the findings, how many more there are, and always what pruning waits for. None if it is ready.
@@ -106,14 +106,4 @@ pub fn set_condition(conditions: &mut Vec<Value>, mut condition: Value, now: jif
         Some(place) => conditions[place] = condition,
         None => conditions.push(condition),
     }
-}
-
-/// The merge patch that turns one value into another.
-pub fn patch_between(from: &Value, to: Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (from, &to) else { return to };
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
-    Value::Object(Map::from_iter(
-        removed.chain(changed.map(|(key, value)| (key.clone(), patch_between(&from[key], value.clone())))),
-    ))
 }

@@ -13,6 +13,8 @@ pub struct Wanted {
     pub json: Result<String, Finding>,
     /// False while the kind is unknown, so that the namespace in `target` is a guess.
     pub is_located: bool,
+    /// Whether its kind is not a custom resource.
+    pub is_built_in: bool,
     pub wave: i32,
     pub role: Role,
     pub adopt: bool,
@@ -82,8 +84,15 @@ async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String
         wave => wave.as_str().and_then(|wave| wave.parse().ok()),
     };
     let wave = wave.ok_or_else(|| format!("{target}: annotation {} is not an integer in quotes", names::WAVE))?;
-    let json = match located {
-        Ok(_) => normalised(&mut manifest, &target, &annotations).map_err(|it| Finding::invalid("InvalidChild", it)),
+    let is_built_in = match located {
+        Ok(_) => parent.world().is_built_in(&target.kind).await,
+        Err(error) => Err(error),
+    };
+    let json = match is_built_in.clone() {
+        Ok(is_built_in) => intent::normalise(&mut manifest, &target, is_built_in)
+            .and_then(|()| check_annotations(&annotations))
+            .and_then(|()| serde_json::to_string(&manifest).map_err(|error| error.to_string()))
+            .map_err(|it| Finding::invalid("InvalidChild", it)),
         Err(ReadError::NotInstalled) => Err(not_installed(parent, &target.kind).await),
         Err(error) => Err(error.into()),
     };
@@ -92,6 +101,7 @@ async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String
         target,
         json,
         is_located,
+        is_built_in: is_built_in == Ok(true),
         wave,
         adopt: annotations[names::ADOPT] == "true",
         create_only: annotations[names::CREATE_ONLY] == "true",
@@ -100,9 +110,13 @@ async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String
     })
 }
 
-fn normalised(manifest: &mut Value, target: &ObjectRef, annotations: &Value) -> Result<String, String> {
-    intent::normalise(manifest, target)?;
-    let known = [names::WAVE, names::ADOPT, names::CREATE_ONLY, names::RECREATE, names::ON_REMOVE];
+fn check_annotations(annotations: &Value) -> Result<(), String> {
+    let mut left = annotations[names::LEAVE_TO_OTHERS].as_str().unwrap_or_default().split(',').map(str::trim);
+    if let Some(path) = left.find(|path| !path.is_empty() && (path.len() < 2 || !path.starts_with('/'))) {
+        return Err(format!("annotation {}: {path} is not a path such as /spec/replicas", names::LEAVE_TO_OTHERS));
+    }
+    let known =
+        [names::WAVE, names::ADOPT, names::CREATE_ONLY, names::RECREATE, names::ON_REMOVE, names::LEAVE_TO_OTHERS];
     if let Some(slip) = annotations.as_object().into_iter().flatten().find_map(|(key, _)| names::slip(key, &known)) {
         return Err(slip);
     }
@@ -110,7 +124,7 @@ fn normalised(manifest: &mut Value, target: &ObjectRef, annotations: &Value) -> 
         |(key, choices): &(&str, [&str; 2])| annotations[*key].as_str().is_some_and(|value| !choices.contains(&value));
     match CHOICES.into_iter().find(is_unknown) {
         Some((key, [one, other])) => Err(format!("annotation {key} must be {one} or {other}")),
-        None => serde_json::to_string(manifest).map_err(|error| error.to_string()),
+        None => Ok(()),
     }
 }
 

@@ -5,6 +5,7 @@ use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, W
 use crate::plugins::{Grants, Plugin};
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use async_trait::async_trait;
+use serde_json::Value;
 use std::{sync::Arc, time::Duration};
 
 /// Why a write that has been sent before is not to be sent now.
@@ -30,6 +31,16 @@ pub struct CallReport<'a> {
 #[async_trait]
 pub trait World: Send + Sync {
     async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError>;
+
+    /// Whether the kind is not a custom resource.
+    async fn is_built_in(&self, kind: &Kind) -> Result<bool, ReadError> {
+        Ok(kind.looks_built_in())
+    }
+
+    /// A custom resource's OpenAPI schema, if it is known.
+    async fn schema(&self, _kind: &Kind) -> Result<Option<Arc<Value>>, ReadError> {
+        Ok(None)
+    }
 
     /// The served kind that was probably meant by one that is not installed.
     async fn near_miss(&self, _kind: &Kind) -> Option<Kind> {

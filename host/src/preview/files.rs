@@ -5,6 +5,7 @@ use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError};
 use crate::planner::{World, ownership::Owner};
 use anyhow::Result;
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -126,6 +127,16 @@ impl World for FileWorld {
             Err(ReadError::NotInstalled) if kind.may_be_custom() && api.near_miss(kind).await.is_none() => Ok(guess),
             served => Ok(served?.info),
         }
+    }
+
+    async fn is_built_in(&self, kind: &Kind) -> Result<bool, ReadError> {
+        OptionFuture::from(self.cluster.as_ref().map(|api| api.is_built_in(kind)))
+            .await
+            .unwrap_or(Ok(kind.looks_built_in()))
+    }
+
+    async fn schema(&self, kind: &Kind) -> Result<Option<Arc<Value>>, ReadError> {
+        OptionFuture::from(self.cluster.as_ref().map(|api| api.schema(kind))).await.unwrap_or(Ok(None))
     }
 
     async fn near_miss(&self, kind: &Kind) -> Option<Kind> {

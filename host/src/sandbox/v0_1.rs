@@ -81,6 +81,9 @@ impl Exports for Indices {
 
     /// There is no question about health alone, so it is taken from the answer about a removal.
     async fn judge(&self, running: Running<'_>, _: Judge, live: String) -> Replied<Option<Health>> {
+        if live == "null" {
+            return Ok(Ok(None));
+        }
         Ok(self.decide(running, Objects { desired: None, live: Some(live) }).await?.map(|answer| answer.health))
     }
 

@@ -7,7 +7,7 @@ const SHOW: &str = "puppet/show";
 /// Runs the guest once for each name, the first as the oldest. Each reads the part of a Puppet that has its name.
 fn stage(names: &[&str]) -> (Namespace, Host) {
     let ns = Cluster::shared().namespace();
-    ns.apply(crd("Puppet", "Namespaced"));
+    ns.apply(crd_with_status("Puppet"));
     ns.list("puppets");
     let host = Host::new(&ns);
     for name in names {

@@ -2,11 +2,6 @@
 
 use trimtab_tests::{objects::*, *};
 
-fn as_admin(ns: &Namespace, resources: impl Manifests) -> Value {
-    ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
-    bundle("app", resources).with("/spec/serviceAccountName", "admin")
-}
-
 #[test]
 fn a_custom_child_is_created_repaired_and_pruned() {
     let (ns, host) = start();
@@ -23,11 +18,12 @@ fn a_custom_child_is_created_repaired_and_pruned() {
 #[test]
 fn a_custom_childs_ready_condition_decides_the_parents() {
     let (ns, _host) = start();
-    ns.apply(crd("Widget", "Namespaced"));
-    ns.deploy(bundle("app", custom("Widget", "one", json!({}))));
+    ns.apply(crd_with_status("Kiln"));
+    ns.apply(bundle("app", custom("Kiln", "one", json!({}))));
+    ns.wait_exists("kiln/one");
     let report = |status| {
         let ready = json!([{"type": "Ready", "status": status, "reason": "Warming", "message": "still cold"}]);
-        ns.set("widget/one/status", "/status/conditions", ready);
+        ns.set("kiln/one/status", "/status/conditions", ready);
     };
     report("False");
     ns.wait_condition("bundle/app", "Ready", "False", "still cold");

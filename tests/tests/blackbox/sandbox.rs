@@ -4,7 +4,7 @@ use trimtab_tests::{objects::*, *};
 
 fn stage() -> (Namespace, Host) {
     let ns = Cluster::shared().namespace();
-    ns.apply(crd("Stunt", "Namespaced"));
+    ns.apply(crd_with_status("Stunt"));
     ns.list("stunts");
     let host = Host::new(&ns).with_plugin("unruly").started();
     (ns, host)

@@ -24,7 +24,7 @@ fn upgraded(stored: &[Value]) -> Namespace {
     let cluster = Cluster::start(Options { controllers: false, crds: false });
     let ns = Namespace { name: "shop".into(), cluster };
     ns.apply(fixture_text("crds.yaml"));
-    ns.apply(crd("Puppet", "Namespaced"));
+    ns.apply(crd_with_status("Puppet"));
     stored.iter().for_each(|object| ns.cluster.implant(object));
     upload_plugins(&ns);
     ns.apply(trimtab(&["crds"]).objects());

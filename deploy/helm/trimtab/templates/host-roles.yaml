@@ -12,6 +12,8 @@ rules:
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
   # A Bundle's account writes these, and the host watches them in its own name.
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, list, watch]}
+  # The standard policies leave a workload's count to a paused ScaledObject.
+  - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

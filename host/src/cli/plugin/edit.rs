@@ -1,9 +1,9 @@
 //! Changes a Plugin's spec.
 
 use crate::cluster::{Api, Writer};
+use crate::model::patch_between;
 use crate::model::{Action, Write};
 use crate::model::{Object, ObjectRef};
-use crate::planner::status::patch_between;
 use crate::plugins::Spec;
 use anyhow::{Context, Result};
 use serde_json::json;

@@ -5,6 +5,7 @@ use trimtab_sdk::*;
 struct Puppet;
 
 /// A Puppet's spec has a part for each controller, named by that one's config: `children`, `ownFields` and `status`.
+/// With `reportsChildren`, the status says how its children are.
 impl Controller for Puppet {
     fn describe(manifest: Manifest) -> Manifest {
         let prune = if manifest.config()["prune"] == "at-once" { Prune::AtOnce } else { Prune::WhenApplied };
@@ -13,6 +14,7 @@ impl Controller for Puppet {
             .controls("test.trimtab.dev/v1", "Puppet")
             .config_schema(json!({"type": "object", "properties": {"part": {"type": "string"}}}))
             .manages("", "ConfigMap")
+            .manages("batch", "Job")
             .access(Access::to("test.trimtab.dev", "Puppet", &[Verb::Patch]))
     }
 
@@ -21,8 +23,20 @@ impl Controller for Puppet {
         let mut plan = Plan::new().children(part.items("/children"));
         plan.own_fields = part.get("ownFields").cloned();
         plan.status = part.get("status").cloned();
+        if part.flag("/reportsChildren") {
+            plan.status = Some(json!({"children": Value::from_iter(cx.children()?.iter().map(state))}));
+        }
         Ok(plan)
     }
+}
+
+fn state(child: &Child) -> String {
+    let health = match child.health {
+        Health::Ready => "ready",
+        Health::Progressing(_) => "progressing",
+        Health::Failed(_) => "failed",
+    };
+    format!("{} and {health}", if child.live.is_some() { "there" } else { "gone" })
 }
 
 /// A Chore is applied once its `steps` are done. Each has a `verb`, a `kind` and a `name`, and may have a `namespace`.

@@ -79,7 +79,7 @@ fn a_swapped_plugin_keeps_its_finalizers_and_a_deleted_one_stays_until_it_is_rel
     const SHOW: &str = "puppet/show";
     let ns = Cluster::start(Options { controllers: false, crds: true }).namespace();
     let source = upload(&ns, "puppet");
-    ns.apply(crd("Puppet", "Namespaced"));
+    ns.apply(crd_with_status("Puppet"));
     ns.list("puppets");
     let host = Host::new(&ns).cluster_wide().started();
     let plugin = |part: &str| {

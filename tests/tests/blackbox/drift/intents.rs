@@ -21,12 +21,12 @@ impl Dice {
         manifest.with("/metadata/labels", self.strings())
     }
 
-    fn one_of(&mut self, choices: Value) -> Value {
+    pub fn one_of(&mut self, choices: Value) -> Value {
         choices.as_array().unwrap().choose(&mut self.0).unwrap().clone()
     }
 
     /// About half of the fields, each with one of its choices.
-    fn some_of(&mut self, fields: Value) -> Value {
+    pub fn some_of(&mut self, fields: Value) -> Value {
         let mut fields = fields.as_object().unwrap().clone();
         fields.retain(|_, _| self.0.random_bool(0.5));
         fields.into_iter().map(|(key, choices)| (key, self.one_of(choices))).collect()
@@ -40,11 +40,11 @@ impl Dice {
         items.into()
     }
 
-    fn strings(&mut self) -> Value {
+    pub fn strings(&mut self) -> Value {
         self.some_of(json!({"a": ["", "1", "2"], "b": ["", "1"]}))
     }
 
-    fn pod(&mut self) -> Value {
+    pub fn pod(&mut self) -> Value {
         let toleration = |key| json!({"key": key, "operator": "Exists"});
         let volumes = ["a", "b"].map(
             |name| json!({"name": name, "emptyDir": self.some_of(json!({"sizeLimit": ["1024Mi", "1Gi", "0.5Gi"]}))}),

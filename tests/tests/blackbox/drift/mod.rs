@@ -1,5 +1,7 @@
 //! The drift check never skips a write that would change an object. The API server is the judge of that.
 
+mod differential;
+mod histories;
 mod intents;
 
 use crate::seeds::seeds;
@@ -66,7 +68,7 @@ fn edit(dice: &mut Dice, ns: &Namespace, intent: &Value, other: &Value) -> Resul
     let mut places = pointers(intent);
     places.retain(|place| !["/name", "/port", "/protocol"].iter().any(|key| place.ends_with(key)));
     let place = places.choose(&mut dice.0).cloned().unwrap_or("/metadata/labels/a".into());
-    let (target, way) = (target(intent), dice.0.random_range(0..6));
+    let (target, way) = (target_of(intent), dice.0.random_range(0..6));
     let mut live = ns.get(&target);
     match (way, live.pointer_mut(&place)) {
         (0, _) => return ns.send("APPLY", &format!("{target}?fieldManager=applier&force=true"), other),
@@ -87,23 +89,19 @@ fn deploy_and_judge(ns: &Namespace, intents: &[Value]) {
 }
 
 fn judge(ns: &Namespace, intent: &Value) -> Result<(), String> {
-    let live = ns.get(&target(intent));
+    let live = ns.get(&target_of(intent));
     let mut marked = intent.clone().with("/metadata/labels/trimtab.dev~1managed", "true");
     marked["metadata"]["ownerReferences"] = live["metadata"]["ownerReferences"].clone();
     for key in ["trimtab.dev/owner", "trimtab.dev/applied"] {
         marked["metadata"]["annotations"][key] = live["metadata"]["annotations"][key].clone();
     }
-    let path = format!("{}?fieldManager=trimtab/bundle&force=true&dryRun=All", target(intent));
+    let path = format!("{}?fieldManager=trimtab/bundle&force=true&dryRun=All", target_of(intent));
     let applied = ns.send("APPLY", &path, &marked).map_err(|refusal| format!("{refusal:?} for {marked}"))?;
     let content = |object: &Value| object.clone().with("/metadata/managedFields", Value::Null);
     if content(&applied) == content(&live) {
         return Ok(());
     }
     Err(format!("\nintent: {intent}\nlive: {live}\napplied: {}", content(&applied)))
-}
-
-fn target(object: &Value) -> String {
-    format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
 }
 
 /// The places of an object's labels and of everything in its body.

@@ -4,7 +4,7 @@ use trimtab_tests::{objects::*, *};
 
 fn stage() -> (Namespace, Host) {
     let ns = Cluster::shared().namespace();
-    ns.apply(crd("Relic", "Namespaced"));
+    ns.apply(crd_with_status("Relic"));
     ns.list("relics");
     let host = Host::new(&ns).with_plugin("bare").started();
     (ns, host)

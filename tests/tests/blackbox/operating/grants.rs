@@ -33,7 +33,7 @@ fn serve_an_answer() -> (String, Arc<AtomicUsize>) {
 #[test]
 fn a_read_a_request_a_child_and_a_step_each_wait_for_the_grant_that_their_denial_names() {
     let ns = private_namespace();
-    ns.apply([crd("Errand", "Namespaced"), crd("Chore", "Namespaced")]);
+    ns.apply([crd_with_status("Errand"), crd("Chore", "Namespaced")]);
     let (registry, host) = (Registry::open(&ns.cluster), Host::new(&ns).started());
     let (origin, requests) = serve_an_answer();
     load_without_grants(&ns, &registry, "errand");

@@ -52,7 +52,7 @@ fn added_tolerations_env_and_sidecars_are_quiet() {
     };
     for child in &children {
         eventually("admission to take effect", || {
-            let path = format!("{}?fieldManager=test&dryRun=All", target(child));
+            let path = format!("{}?fieldManager=test&dryRun=All", target_of(child));
             let answer = ns.send("APPLY", &path, child).map_err(|refusal| refusal.message)?;
             is_injected(&answer).then_some(()).ok_or(answer.to_string())
         });
@@ -63,7 +63,7 @@ fn added_tolerations_env_and_sidecars_are_quiet() {
     for round in ["1", "2"] {
         ns.apply(bundle("app", children.clone().map(|child| child.with("/metadata/labels/round", round))));
         for child in &children {
-            assert!(is_injected(&ns.wait_field(&target(child), "/metadata/labels/round", round)));
+            assert!(is_injected(&ns.wait_field(&target_of(child), "/metadata/labels/round", round)));
         }
         host.assert_quiet_across_restart();
     }

@@ -16,8 +16,8 @@ fn an_exact_merge_removes_others_keys_but_not_those_left_to_them() {
     ns.deploy(bundle("app", children.clone()));
     for child in &children {
         let added = json!({"metadata": {"labels": {"theirs": "1"}}, "data": {"surplus": "Yg==", "spared": "Yw=="}});
-        ns.patch(&target(child), added);
-        let stored = ns.wait_field(&target(child), "/data", json!({"key": "YQ==", "spared": "Yw=="}));
+        ns.patch(&target_of(child), added);
+        let stored = ns.wait_field(&target_of(child), "/data", json!({"key": "YQ==", "spared": "Yw=="}));
         assert_eq!(stored["metadata"]["labels"]["theirs"], "1");
     }
     host.assert_quiet_across_restart();
@@ -64,11 +64,11 @@ fn three_teams_have_three_replica_policies() {
             |image| bundle("app", children.clone().map(|it| it.with("/metadata/labels/team", label).with_image(image)));
         ns.deploy(parent("app:1"));
         for child in &children {
-            assert_eq!(ns.field(&target(child), REPLICAS), 2, "{label}");
-            ns.scale(&target(child), 1);
+            assert_eq!(ns.field(&target_of(child), REPLICAS), 2, "{label}");
+            ns.scale(&target_of(child), 1);
         }
         ns.deploy(parent("app:2"));
-        assert_eq!(children.each_ref().map(|child| ns.field(&target(child), REPLICAS)), [outcome; 2], "{label}");
+        assert_eq!(children.each_ref().map(|child| ns.field(&target_of(child), REPLICAS)), [outcome; 2], "{label}");
     }
     host.assert_quiet_across_restart();
 }
@@ -93,10 +93,10 @@ fn the_config_allows_or_refuses_a_recreate_by_kind_and_an_object_overrules_it() 
         let earlier = ns.deploy(as_admin(&ns, child.clone()));
         ns.apply(as_admin(&ns, child.clone().with(path, value.clone())));
         if is_allowed {
-            ns.wait_field(&target(&child), path, value);
+            ns.wait_field(&target_of(&child), path, value);
         } else {
             ns.wait_condition(APP, "Stalled", "True", "RecreateRefused");
-            assert_eq!(ns.field(&target(&child), path), *earlier["spec"]["resources"][0].pointer(path).unwrap());
+            assert_eq!(ns.field(&target_of(&child), path), *earlier["spec"]["resources"][0].pointer(path).unwrap());
         }
     }
 }
@@ -151,6 +151,9 @@ fn a_file_in_place_of_any_standard_plugin_changes_that_kind_alone() {
         host.until_idle(|| host.put_file(&format!("{plugin}.yaml"), &settings));
         ns.deploy(parent(plugin));
         expected[index + 1..].fill(plugin);
-        assert_eq!(children.each_ref().map(|(_, child)| ns.field(&target(child), "/metadata/labels/round")), expected);
+        assert_eq!(
+            children.each_ref().map(|(_, child)| ns.field(&target_of(child), "/metadata/labels/round")),
+            expected
+        );
     }
 }

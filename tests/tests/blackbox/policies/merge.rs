@@ -57,11 +57,11 @@ fn on_every_kind_our_labels_and_annotations_change_and_go_while_others_stay() {
     };
     ns.deploy(marked(json!({"changed": "1", "dropped": "1"})));
     let theirs = json!({"metadata": {"labels": {"theirs": "1"}, "annotations": {"theirs": "1"}}});
-    let before: Vec<Value> = children.iter().map(|child| ns.patch(&target(child), theirs.clone())).collect();
+    let before: Vec<Value> = children.iter().map(|child| ns.patch(&target_of(child), theirs.clone())).collect();
 
     ns.deploy(marked(json!({"changed": "2"})));
     for earlier in before {
-        let (name, now) = (target(&earlier), ns.field(&target(&earlier), "/metadata"));
+        let (name, now) = (target_of(&earlier), ns.field(&target_of(&earlier), "/metadata"));
         assert_eq!(now["uid"], earlier["metadata"]["uid"], "{name}");
         for map in [&now["labels"], &now["annotations"]] {
             assert_eq!(json!([map["changed"], map["dropped"], map["theirs"]]), json!(["2", null, "1"]), "{name}");
@@ -109,12 +109,12 @@ fn rules_subjects_and_routes_are_changed_and_emptied_and_the_log_shows_it() {
     ns.deploy(as_admin(&ns, cases.clone().map(|(child, ..)| child)));
     ns.deploy(as_admin(&ns, cases.clone().map(|(child, path, changed, _)| child.with(path, changed))));
     for (child, path, _, word) in &cases {
-        assert!(ns.field(&target(child), path).to_string().contains(word), "{word}");
+        assert!(ns.field(&target_of(child), path).to_string().contains(word), "{word}");
         host.wait_log(&["wrote", "update", word]);
     }
     ns.deploy(as_admin(&ns, cases.clone().map(|(child, path, ..)| child.with(path, json!([])))));
     for (child, path, _, word) in &cases {
-        assert!(ns.field(&target(child), path).as_array().is_none_or(Vec::is_empty), "{word}");
+        assert!(ns.field(&target_of(child), path).as_array().is_none_or(Vec::is_empty), "{word}");
         assert_eq!(host.log_entries().iter().filter(|entry| entry["diff"].to_string().contains(word)).count(), 2);
     }
     host.assert_quiet_across_restart();
@@ -224,12 +224,12 @@ fn what_kubectl_applied_is_adopted_in_place_and_a_field_dropped_later_goes() {
     let labelled = children.clone().map(|child| child.with("/metadata/labels/dropped", "1"));
     ns.kubectl(&["apply", "-f", "-"], &json!({"apiVersion": "v1", "kind": "List", "items": labelled}).to_string())
         .success();
-    let uids = || children.each_ref().map(|child| ns.uid(&target(child)));
+    let uids = || children.each_ref().map(|child| ns.uid(&target_of(child)));
     let before = uids();
     ns.deploy(bundle("app", labelled.map(|child| child.annotated("trimtab.dev/adopt", "true"))));
     ns.deploy(bundle("app", children.clone()));
     for child in &children {
-        assert_eq!(ns.field(&target(child), "/metadata/labels/dropped"), Value::Null, "{}", target(child));
+        assert_eq!(ns.field(&target_of(child), "/metadata/labels/dropped"), Value::Null, "{}", target_of(child));
     }
     assert_eq!(uids(), before);
     host.assert_quiet_across_restart();
@@ -255,8 +255,8 @@ fn optional_parts_are_created_when_switched_on_and_pruned_when_switched_off() {
     let (core, parts) = (vec![config_map("core", "1")], parts.collect::<Vec<_>>());
     ns.deploy(as_admin(&ns, core.clone()));
     ns.deploy(as_admin(&ns, [core.clone(), parts.clone()].concat()));
-    assert!(parts.iter().all(|part| ns.find(&target(part)).is_some()));
+    assert!(parts.iter().all(|part| ns.find(&target_of(part)).is_some()));
     ns.deploy(as_admin(&ns, core));
-    parts.iter().for_each(|part| ns.wait_gone(&target(part)));
+    parts.iter().for_each(|part| ns.wait_gone(&target_of(part)));
     host.assert_quiet_across_restart();
 }

@@ -20,27 +20,12 @@ const RECREATE: &str = "trimtab.dev/recreate";
 const IMAGE: &str = "/spec/template/spec/containers/0/image";
 const SIZE: &str = "/spec/resources/requests/storage";
 
-fn target(object: &Value) -> String {
-    format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap())
-}
-
-/// The Bundle `app`, with an account that may do anything.
-fn as_admin(ns: &Namespace, resources: impl Manifests) -> Value {
-    ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
-    bundle("app", resources).with("/spec/serviceAccountName", "admin")
-}
-
 /// As `start`, with `NAME.yaml` files in the plugin folder.
 fn start_with(specs: &[(&str, Value)]) -> (Namespace, Host) {
     let ns = Cluster::shared().namespace();
     let host = Host::new(&ns);
     specs.iter().for_each(|(name, spec)| host.put_file(&format!("{name}.yaml"), spec.to_string()));
     (ns, host.started())
-}
-
-fn job(name: &str, image: &str) -> Value {
-    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
-    object("batch/v1", "Job", name).with("/spec", json!({"backoffLimit": 0, "template": {"spec": pod}}))
 }
 
 fn role(kind: &str, name: &str) -> Value {

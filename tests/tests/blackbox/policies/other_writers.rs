@@ -62,9 +62,9 @@ fn an_injected_ca_bundle_stays() {
     let hooks = object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", &ns.name);
     let hooks = hooks.with("/webhooks", json!([hook]));
     ns.deploy(as_admin(&ns, hooks.clone()));
-    ns.set(&target(&hooks), "/webhooks", json!([hook.with("/clientConfig/caBundle", "Y2E=")]));
+    ns.set(&target_of(&hooks), "/webhooks", json!([hook.with("/clientConfig/caBundle", "Y2E=")]));
     ns.deploy(as_admin(&ns, hooks.clone().with("/webhooks/0/timeoutSeconds", 5)));
     host.assert_quiet_across_restart();
-    let stored = ns.field(&target(&hooks), "/webhooks/0");
+    let stored = ns.field(&target_of(&hooks), "/webhooks/0");
     assert!(stored["clientConfig"]["caBundle"] == "Y2E=" && stored["timeoutSeconds"] == 5, "{stored}");
 }

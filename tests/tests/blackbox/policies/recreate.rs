@@ -24,7 +24,7 @@ fn an_immutable_field_recreates_the_object_and_metadata_alone_does_not() {
         (frozen(config_map("shrunk", "1").with("/data/dropped", "1")), "/data/dropped", Value::Null),
         (frozen(config_map("thawed", "1")), "/immutable", Value::Null),
     ];
-    let uids = || cases.each_ref().map(|(child, ..)| ns.uid(&target(child)));
+    let uids = || cases.each_ref().map(|(child, ..)| ns.uid(&target_of(child)));
     ns.deploy(as_admin(&ns, cases.clone().map(|(child, ..)| child)));
     let before = uids();
     ns.deploy(as_admin(&ns, cases.clone().map(|(child, ..)| child.with("/metadata/labels/new", "1"))));
@@ -32,8 +32,8 @@ fn an_immutable_field_recreates_the_object_and_metadata_alone_does_not() {
 
     ns.deploy(as_admin(&ns, cases.clone().map(|(child, path, value)| child.with(path, value))));
     for ((child, path, value), earlier) in cases.iter().zip(before) {
-        assert_ne!(ns.uid(&target(child)), earlier, "{}", target(child));
-        assert_eq!(ns.field(&target(child), path), *value, "{}", target(child));
+        assert_ne!(ns.uid(&target_of(child)), earlier, "{}", target_of(child));
+        assert_eq!(ns.field(&target_of(child), path), *value, "{}", target_of(child));
     }
     host.assert_quiet_across_restart();
 }
@@ -47,13 +47,13 @@ fn a_change_that_would_stop_pods_is_refused_with_the_reason_until_the_object_all
     for (child, changed, field) in cases {
         let name = child["metadata"]["name"].as_str().unwrap();
         ns.deploy(bundle(name, child.clone()));
-        let before = ns.uid(&target(&child));
+        let before = ns.uid(&target_of(&child));
         let said = ns.deploy_stalled(bundle(name, changed.clone()));
         assert!(said.starts_with("RecreateRefused") && said.contains(field) && said.contains(RECREATE), "{said}");
-        assert_eq!(ns.uid(&target(&child)), before);
+        assert_eq!(ns.uid(&target_of(&child)), before);
 
         ns.deploy(bundle(name, changed.annotated(RECREATE, "allow")));
-        assert_ne!(ns.uid(&target(&child)), before);
+        assert_ne!(ns.uid(&target_of(&child)), before);
     }
     host.assert_quiet_across_restart();
 }

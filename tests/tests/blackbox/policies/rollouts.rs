@@ -35,7 +35,7 @@ fn each_wave_starts_only_when_the_one_before_is_rolled_out_across_conflicts_and_
         host.restart();
         host.settle();
         for later in &children[wave + 1..] {
-            assert_eq!(ns.field(&target(later), IMAGE), "app:1", "{}", target(later));
+            assert_eq!(ns.field(&target_of(later), IMAGE), "app:1", "{}", target_of(later));
         }
         ns.release_pods();
     }

@@ -18,16 +18,10 @@ fn wait_pruning_waits(ns: &Namespace, parent: &str, kind: &str, name: &str) -> S
     said
 }
 
-/// The Bundle `app`, with an account that may do anything.
-fn as_admin(ns: &Namespace, resources: impl Manifests) -> Value {
-    ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
-    bundle("app", resources).with("/spec/serviceAccountName", "admin")
-}
-
 /// As `start`, with the guest in `tests/guests/puppet`.
 fn start_puppet(config: Value) -> (Namespace, Host) {
     let ns = Cluster::shared().namespace();
-    ns.apply([crd("Puppet", "Namespaced"), crd("Chore", "Namespaced")]);
+    ns.apply([crd_with_status("Puppet"), crd("Chore", "Namespaced")]);
     ns.list("puppets");
     ns.list("chores");
     let host = Host::new(&ns).with_plugin("puppet");

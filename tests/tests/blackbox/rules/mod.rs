@@ -126,7 +126,7 @@ fn a_rule_that_refuses_fails_or_breaks_holds_its_child_and_pruning_and_says_why(
 #[test]
 fn ready_and_failed_teach_the_host_a_custom_kinds_health() {
     let (ns, host) = start();
-    ns.apply(crd("Kiln", "Namespaced"));
+    ns.apply(crd_with_status("Kiln"));
     ns.list("kilns");
     let health = json!({"ready": "live.status.phase == 'Running'", "failed": "live.status.phase == 'Failed'"});
     host.put_settings("kilns", &cel("test.trimtab.dev", "Kiln", health));

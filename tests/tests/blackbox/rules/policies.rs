@@ -19,7 +19,7 @@ fn a_policy_that_says_nothing_about_health_gets_the_standard_ones() {
 #[test]
 fn a_policy_that_says_nothing_about_removal_leaves_a_claim_as_the_standard_one_would() {
     let ns = Cluster::shared().namespace();
-    ns.apply(crd("Stunt", "Namespaced"));
+    ns.apply(crd_with_status("Stunt"));
     let _host = Host::new(&ns).with_plugin("sdk-tour").started();
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
     ns.deploy(bundle(
