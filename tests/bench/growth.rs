@@ -7,19 +7,40 @@ use trimtab_tests::{objects::*, *};
 pub fn measure(table: &mut Table) {
     let ns = work::fresh_namespace();
     let host = Host::new(&ns).cluster_wide().started();
-    let cpu_for = |parent: &str, children: usize| {
-        let before = probe::cpu(&host);
-        ns.deploy(bundle(
-            parent,
-            Vec::from_iter((0..children).map(|index| config_map(&format!("{parent}-{index}"), "1"))),
-        ));
-        probe::wait_for_rest(&host);
-        probe::cpu(&host) - before
-    };
-    let [few, many] =
-        [100, 1_000].map(|children| median((0..3).map(|round| cpu_for(&format!("of-{children}-{round}"), children))));
-    table.relative("CPU for 1,000 children against 100, ms", few * 1e3, many * 1e3, 12.0);
+    for (kind, child) in [("ConfigMaps", config_map as fn(&str, &str) -> Value), ("Secrets", secret)] {
+        let application = |name: &str, children: usize| {
+            let child = |index| child(&format!("{name}-{index}"), &format!("the value of {name}-{index}"));
+            work::bundled(name, (0..children).map(child).collect())
+        };
+        let planning = |children| {
+            let input =
+                json!({"apiVersion": "v1", "kind": "List", "items": application("planned", children)}).to_string();
+            median((0..5).map(|_| {
+                let before = probe::cpu_of_children();
+                trimtab_with_input(&["plan", "-f", "-"], &input).success();
+                probe::cpu_of_children() - before
+            }))
+        };
+        table.relative(&format!("CPU of `plan` for 5,000 {kind} against 500, s"), planning(500), planning(5_000), 12.0);
+        let running = |children: usize, rounds: usize| {
+            median((0..rounds).map(|round| {
+                let before = probe::cpu(&host);
+                ns.deploy(application(&format!("{}-{children}-{round}", kind.to_lowercase()), children));
+                probe::wait_for_rest(&host);
+                probe::cpu(&host) - before
+            }))
+        };
+        table.relative(
+            &format!("The host's CPU for 5,000 {kind} against 500, s"),
+            running(500, 3),
+            running(5_000, 1),
+            12.0,
+        );
+    }
 
+    let ns = work::fresh_namespace();
+    let host = Host::new(&ns).cluster_wide().started();
+    ns.deploy(bundle("small", config_map("one", "1")));
     let resident_after_restart = || {
         host.restart();
         probe::wait_for_rest(&host);

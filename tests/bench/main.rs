@@ -1,6 +1,8 @@
 //! `./dev bench [PART...]`: Trimtab beside a hand-written controller. `docs/performance.md` has the method.
 
+mod distance;
 mod growth;
+mod neighbours;
 mod plugins;
 mod probe;
 mod rules;
@@ -13,7 +15,10 @@ use table::Table;
 
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 9] = [
+    ("distance", distance::measure),
+    ("neighbours", neighbours::delay),
+    ("memory", neighbours::memory),
     ("compare", side_by_side::compare),
     ("large", side_by_side::large),
     ("plugins", plugins::measure),

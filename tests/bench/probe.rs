@@ -3,23 +3,25 @@
 use std::{fs, time::Duration};
 use trimtab_tests::Host;
 
-/// User and system time of all its threads, in seconds.
+/// User and system time in seconds, also of threads that have ended.
 pub fn cpu(host: &Host) -> f64 {
-    let threads = fs::read_dir(format!("/proc/{}/task", host.pid())).expect("read /proc");
-    let nanoseconds = |stat: String| stat.split(' ').next()?.parse::<f64>().ok();
-    threads
-        .flatten()
-        .filter_map(|thread| nanoseconds(fs::read_to_string(thread.path().join("schedstat")).ok()?))
-        .sum::<f64>()
-        / 1e9
+    seconds(&host.pid().to_string(), 11)
 }
 
-/// Resident memory in MB, mapped files included.
+/// The same for this program's children that have ended.
+pub fn cpu_of_children() -> f64 {
+    seconds("self", 13)
+}
+
+/// Two fields after the command's name, in hundredths of a second.
+fn seconds(process: &str, first: usize) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).expect("read /proc");
+    let fields = stat.rsplit(')').next().expect("a name").split_whitespace().skip(first).take(2);
+    fields.map(|ticks| ticks.parse::<f64>().expect("a number")).sum::<f64>() / 100.0
+}
+
 pub fn resident(host: &Host) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", host.pid())).expect("read /proc");
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
-    kibibytes.expect("VmRSS") * 1024.0 / 1e6
+    host.memory("VmRSS")
 }
 
 /// Waits for a second in which it does next to nothing.
@@ -27,7 +29,7 @@ pub fn wait_for_rest(host: &Host) {
     for _ in 0..600 {
         let before = cpu(host);
         std::thread::sleep(Duration::from_secs(1));
-        if cpu(host) - before < 0.005 {
+        if cpu(host) - before < 0.015 {
             return;
         }
     }

@@ -16,6 +16,12 @@ impl Table {
         self.rows.push(([figure.into(), number(other), ours, format!("{factor}×")], trimtab <= factor * other));
     }
 
+    /// A ratio with no target.
+    pub fn reported(&mut self, figure: &str, other: f64, trimtab: f64) {
+        self.relative(figure, other, trimtab, f64::INFINITY);
+        self.rows.last_mut().into_iter().for_each(|(cells, _)| cells[3].clear());
+    }
+
     pub fn absolute(&mut self, figure: &str, other: Option<f64>, trimtab: f64, most: f64) {
         self.rows.push((
             [figure.into(), other.map(number).unwrap_or_default(), number(trimtab), number(most)],
@@ -32,7 +38,18 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "| Figure | Compared with | Trimtab | At most | Met |\n|---|---|---|---|---|")?;
         self.rows.iter().try_for_each(|(cells, is_met)| {
-            writeln!(f, "| {} | {} |", cells.join(" | "), if *is_met { "yes" } else { "NO" })
+            writeln!(
+                f,
+                "| {} | {} |",
+                cells.join(" | "),
+                if cells[3].is_empty() {
+                    ""
+                } else if *is_met {
+                    "yes"
+                } else {
+                    "NO"
+                }
+            )
         })
     }
 }

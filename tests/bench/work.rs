@@ -39,6 +39,26 @@ pub fn create_all(ns: &Namespace, count: usize, object: impl Fn(usize) -> Value 
     });
 }
 
+/// Milliseconds from sending an edit to seeing it undone, for the ConfigMaps of the first few parents in turn.
+pub fn repairs(ns: &Namespace, parents: usize, mut goes_on: impl FnMut(usize) -> bool) -> Vec<f64> {
+    let mut changes = Changes::of(ns, "api/v1", "configmaps");
+    let repair = |count: usize| {
+        let (name, start) = (name(count % parents), Instant::now());
+        ns.set(&format!("configmap/{name}"), "/data/key", "edited");
+        let end = changes.until(|child| child["metadata"]["name"] == *name && child["data"]["key"] == "as desired");
+        // So that one repair's aftermath does not delay the next.
+        std::thread::sleep(Duration::from_millis(60));
+        (end - start).as_secs_f64() * 1e3
+    };
+    (0..).take_while(|count| goes_on(*count)).map(repair).collect()
+}
+
+/// A Bundle of any size, and its chunks.
+pub fn bundled(name: &str, manifests: Vec<Value>) -> Vec<Value> {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests});
+    trimtab_with_input(&["bundle", name, "-f", "-"], list.to_string()).objects()
+}
+
 /// The changes to one kind in a namespace, from now on.
 pub struct Changes(BoxStream<'static, std::io::Result<String>>);
 

@@ -115,6 +115,13 @@ impl Host {
         self.process.lock().unwrap().as_ref().expect("the host is running").id()
     }
 
+    /// A figure from Linux's `/proc`, in MB: `VmRSS` is its resident memory, mapped files included, and `VmHWM` the peak.
+    pub fn memory(&self, figure: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("read /proc");
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(figure)?.split_whitespace().nth(1));
+        kibibytes.and_then(|text| text.parse::<f64>().ok()).expect(figure) * 1024.0 / 1e6
+    }
+
     /// Puts a built plugin into the folder. A running host has loaded it and caught up on return.
     pub fn put_plugin(&self, name: &str) {
         self.put_plugin_as(name, name);

@@ -1,6 +1,8 @@
 //! Small manifests that many tests need, and ways to vary them.
 
 use crate::{Namespace, Value, json};
+use base64::prelude::*;
+use std::io::Write;
 
 /// One or more objects: YAML text, a value, or a list of values.
 pub trait Manifests {
@@ -94,6 +96,19 @@ pub fn config_map(name: &str, value: &str) -> Value {
 /// With the value at `/stringData/key`.
 pub fn secret(name: &str, value: &str) -> Value {
     object("v1", "Secret", name).with("/stringData/key", value)
+}
+
+/// A Secret of a few kilobytes whose one manifest, a Sandbag, unzips to 950,000 keys and values.
+pub fn heavy_source(name: &str) -> Value {
+    let manifest = custom("Sandbag", name, json!({"grains": vec![json!({"a": 0}); 950_000 / 3]}));
+    let mut zipped = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    zipped.write_all(manifest.to_string().as_bytes()).expect("compress");
+    object("v1", "Secret", name).with("/data/manifests", BASE64_STANDARD.encode(zipped.finish().expect("compress")))
+}
+
+/// A Bundle that reads the Secret of this name.
+pub fn bundle_from(name: &str, secret: &str) -> Value {
+    bundle(name, []).with("/spec/resourcesFrom", json!([{"secretName": secret}]))
 }
 
 pub fn service(name: &str) -> Value {

@@ -7,12 +7,15 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use http::StatusCode;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 use tokio::sync::watch;
 
 #[derive(Clone, Copy)]
 enum Fault {
     Hold,
     Refuse(StatusCode),
+    /// With 429, and this many seconds in `Retry-After`.
+    Throttle(u32),
     LoseAnswer,
 }
 
@@ -28,12 +31,15 @@ struct Gate {
 enum Flow {
     Passing,
     Silent,
+    Broken,
     Failed(StatusCode),
 }
 
 struct Shared {
     api: Api,
     gate: watch::Sender<Gate>,
+    /// Every request, as `METHOD URI`, and when it came.
+    log: Mutex<Vec<(String, Instant)>>,
     /// By path.
     watches: Mutex<Vec<(String, watch::Sender<Flow>)>>,
 }
@@ -48,7 +54,8 @@ impl Proxy {
     /// Routes a host that has not started yet through a new proxy.
     pub fn before(host: &mut Host) -> Self {
         let api = Api::new(&host.account.kubeconfig);
-        let shared = Arc::new(Shared { api, gate: watch::Sender::default(), watches: Mutex::default() });
+        let shared =
+            Arc::new(Shared { api, gate: watch::Sender::default(), log: Mutex::default(), watches: Mutex::default() });
         let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("listen on loopback");
         let server = format!("http://{}", listener.local_addr().expect("the proxy's address"));
         host.account.kubeconfig.set_extension("proxied");
@@ -69,6 +76,11 @@ impl Proxy {
         self.set_rule(method, part, Fault::Refuse(status(code)));
     }
 
+    /// As [`Self::refuse`] with 429, and asks for a pause of this many seconds.
+    pub fn throttle(&self, method: &str, part: &str, seconds: u32) {
+        self.set_rule(method, part, Fault::Throttle(seconds));
+    }
+
     /// As [`Self::hold`], but lets the API server carry them out, and breaks the connection in place of the answer.
     pub fn lose_answers(&self, method: &str, part: &str) {
         self.set_rule(method, part, Fault::LoseAnswer);
@@ -79,6 +91,23 @@ impl Proxy {
     pub fn wait_held(&self) {
         let is_met = || self.shared.gate.borrow().met > 0;
         eventually("a request to meet the proxy's rule", || is_met().then_some(()).ok_or("none".into()));
+    }
+
+    /// How many requests have met the rule.
+    pub fn held(&self) -> usize {
+        self.shared.gate.borrow().met
+    }
+
+    /// When each request came whose `METHOD URI` has all these parts. Unlike the audit log, this has discovery too.
+    pub fn arrivals(&self, parts: &[&str]) -> Vec<Instant> {
+        let log = self.shared.log.lock().unwrap();
+        log.iter().filter(|(line, _)| parts.iter().all(|part| line.contains(part))).map(|(_, time)| *time).collect()
+    }
+
+    /// Breaks the connections of the open watches whose path contains `part`.
+    #[track_caller]
+    pub fn break_watches(&self, part: &str) {
+        self.set_flow(part, Flow::Broken);
     }
 
     pub fn release(&self) {
@@ -121,6 +150,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
     let (mut head, body) = request.into_parts();
     let body = axum::body::to_bytes(body, 16 << 20).await.map_err(|_| StatusCode::BAD_REQUEST)?;
     let path = head.uri.path().to_owned();
+    shared.log.lock().unwrap().push((format!("{} {}", head.method, head.uri), Instant::now()));
     let asks_for = |part| head.uri.query().is_some_and(|query| query.contains(part));
     let (is_watch, is_by_name) = (asks_for("watch=true"), asks_for("fieldSelector="));
     let has_method =
@@ -136,6 +166,10 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
     match fault {
         Some(Fault::Hold) => drop(shared.gate.subscribe().wait_for(|gate| fault_at(gate).is_none()).await),
         Some(Fault::Refuse(code)) => return Ok((code, failure(code).to_string()).into_response()),
+        Some(Fault::Throttle(seconds)) => {
+            let code = StatusCode::TOO_MANY_REQUESTS;
+            return Ok((code, [("retry-after", seconds.to_string())], failure(code).to_string()).into_response());
+        }
         Some(Fault::LoseAnswer) | None => {}
     }
 
@@ -158,10 +192,14 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
 fn steered(events: Body, flow: watch::Receiver<Flow>) -> Body {
     let mut until = flow.clone();
     let interrupted = async move { drop(until.wait_for(|flow| *flow != Flow::Passing).await) };
-    let last_event = async |mut flow: watch::Receiver<Flow>| {
-        let Flow::Failed(code) = *flow.wait_for(|flow| *flow != Flow::Silent).await.ok()? else { return None };
-        Some(Ok(Bytes::from(format!("{}\n", json!({"type": "ERROR", "object": failure(code)})))))
-    };
+    let last_event =
+        async |mut flow: watch::Receiver<Flow>| match *flow.wait_for(|flow| *flow != Flow::Silent).await.ok()? {
+            Flow::Failed(code) => {
+                Some(Ok(Bytes::from(format!("{}\n", json!({"type": "ERROR", "object": failure(code)})))))
+            }
+            Flow::Broken => Some(Err(axum::Error::new("the connection is broken"))),
+            Flow::Passing | Flow::Silent => None,
+        };
     let ending = stream::once(last_event(flow)).filter_map(std::future::ready);
     Body::from_stream(events.into_data_stream().take_until(interrupted).chain(ending))
 }

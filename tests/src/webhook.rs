@@ -39,6 +39,15 @@ impl Webhook {
         Self::start(ns, "ValidatingWebhookConfiguration", resources, move |object| verdict(objection(object)))
     }
 
+    /// Never answers, so that each write fails after ten seconds.
+    pub fn silent(ns: &Namespace, resources: &[&str]) -> Self {
+        let webhook = Self::start(ns, "ValidatingWebhookConfiguration", resources, |_| Value::Null);
+        let target = format!("{}/{}", webhook.kind, webhook.name);
+        let hook = ns.field(&target, "/webhooks/0").with("/timeoutSeconds", 10).with("/failurePolicy", "Fail");
+        ns.set(&target, "/webhooks", json!([hook]));
+        webhook
+    }
+
     fn start(
         ns: &Namespace,
         kind: &'static str,
@@ -53,6 +62,9 @@ impl Webhook {
                 true => verdict((request["name"] == probe).then_some(probe)),
                 false => judge(&request["object"]),
             };
+            if response.is_null() {
+                std::future::pending::<()>().await;
+            }
             let response = response.with("/uid", request["uid"].clone());
             Json(json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}))
         };

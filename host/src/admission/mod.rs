@@ -23,7 +23,7 @@ pub use webhooks::Phase;
 use crate::engine::Host;
 use crate::model::{Reason, sha256};
 use crate::ops::server::{Observed, bind};
-use crate::tasks::spawn_vital;
+use crate::tasks::{spawn_vital, thread_count, threads_apart};
 use anyhow::Result;
 use registrar::Registrar;
 use std::sync::{Arc, atomic::Ordering};
@@ -71,11 +71,14 @@ impl Admission {
             spawn_vital(registrar::withdraw_leftovers(self.host.clone()));
             return Ok(());
         };
-        let listener = bind(address).await?;
+        let (threads, address) = (threads_apart("admission", thread_count())?, address.clone());
+        let listener = threads.spawn(async move { bind(&address).await }).await??;
         let exempt = format!("kube-system,{}", self.host.cache.api.default_namespace());
         tracing::info!(address = %listener.local_addr()?, exempt, "serving admission");
-        spawn_vital(server::serve(listener, registrar.certificates.clone(), review::Reviewer::start(&self.host)));
+        let reviewer = review::Reviewer::start(&self.host);
         spawn_vital(registrar.clone().run());
+        let _on_its_own_threads = threads.enter();
+        spawn_vital(server::serve(listener, registrar.certificates.clone(), reviewer));
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use crate::model::{Kind, Object, printable};
 use crate::planner::{Admitted, Cause, Finding, Planner, Request};
 use crate::plugins::{FailurePolicy, PluginSet, Registration};
 use crate::sandbox::contract::Requester;
-use crate::tasks::spawn_vital;
+use crate::tasks::{on_behalf_of, spawn_vital};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -41,6 +41,8 @@ struct Review<'a> {
 struct Asked<'a> {
     uid: String,
     kind: kube::core::GroupVersionKind,
+    #[serde(default)]
+    namespace: String,
     user_info: k8s_openapi::api::authentication::v1::UserInfo,
     #[serde(borrow)]
     object: Option<&'a RawValue>,
@@ -76,7 +78,11 @@ impl Reviewer {
         let Review { request: asked } = serde_json::from_slice(body).map_err(malformed)?;
         let plugins = self.plugins_with(name).await?;
         let mut response = match (find(&plugins, name), asked.to_request(phase).map_err(malformed)?) {
-            (Some(rule), Some(request)) => self.respond(&plugins, rule, request, asked.dry_run).await,
+            (Some(rule), Some(request)) => {
+                // A share of its own, so that a namespace's reconciles do not hold up its other writers.
+                let tenant = format!("admission/{}", asked.namespace);
+                on_behalf_of(tenant, self.respond(&plugins, rule, request, asked.dry_run)).await
+            }
             _ => json!({"allowed": true}),
         };
         response["uid"] = asked.uid.into();

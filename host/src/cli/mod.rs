@@ -89,14 +89,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // reqwest needs a provider named. kube uses ring, and the other one takes a C++ toolchain and minutes to build.
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider().install_default().ok();
-    // A slow plugin keeps one thread busy, so even one core needs a second. The stack fits the deepest manifest.
-    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8));
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .on_thread_park(|| std::thread::sleep(crate::cluster::PACE.pause()))
-        .thread_stack_size(8 << 20)
-        .enable_all()
-        .build()?;
+    let runtime = crate::tasks::runtime("work", crate::tasks::thread_count())?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result
@@ -104,7 +97,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// Unlike `print!`, it strips colours where they are not wanted, and a closed pipe is an error and no panic.
 fn print(text: impl std::fmt::Display) -> Result<()> {
-    Ok(write!(anstream::stdout().lock(), "{text}")?)
+    Ok(anstream::stdout().write_all(text.to_string().as_bytes())?)
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

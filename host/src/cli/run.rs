@@ -8,8 +8,9 @@ use crate::ops::{leader, leader::Election, server};
 use crate::plugins::{PluginRegistry, bundled, folder::Folder};
 use crate::rollout::Rollouts;
 use crate::sandbox::Sandbox;
-use crate::tasks::spawn_vital;
+use crate::tasks::{spawn_vital, threads_apart};
 use anyhow::Result;
+use futures::future::OptionFuture;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::IsTerminal;
 use std::{path::PathBuf, sync::Arc};
@@ -40,6 +41,9 @@ pub struct Args {
     /// Write only while holding a Lease, and otherwise stand by
     #[arg(long)]
     leader_elect: bool,
+    /// The most requests to have under way to the API server, watches apart. One namespace gets half at most
+    #[arg(long, value_name = "N", default_value_t = Api::REQUESTS, value_parser = clap::value_parser!(u16).range(2..))]
+    max_requests: u16,
     #[arg(long, value_enum, default_value_t)]
     log_format: Format,
 }
@@ -52,20 +56,23 @@ pub async fn run(mut args: Args) -> Result<()> {
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
     args.namespaces.sort();
     args.namespaces.dedup();
-    let api = Api::connect().await?;
+    let api = Api::limited_to(args.max_requests).await?;
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = args.namespaces.join(","), "starting");
 
     let sandbox = Arc::new(Sandbox::new()?);
     let Some(standard) = stop.run_until_cancelled(bundled::load(&sandbox)).await.transpose()? else { return Ok(()) };
     let registry = PluginRegistry::new(standard.clone());
     let identity = leader::identity(&args.namespaces);
-    let election = args.leader_elect.then(|| Election::new(&api, &identity));
+    // The Lease has a connection of its own too, since a client's requests pass through the threads that made it.
+    let vitals = threads_apart("vitals", 1)?;
+    let lease_api = OptionFuture::from(args.leader_elect.then(|| vitals.spawn(Api::connect()))).await;
+    let election = lease_api.transpose()?.transpose()?.map(|api| Election::new(&api, &identity));
     let fence = election.clone();
     let writer = Writer::new(api.clone(), move || fence.as_ref().is_none_or(|election| election.is_leader()));
     let host = Host::new(Cache::new(api, args.namespaces), writer, registry.follow(), stop.clone());
     let admission = Admission::new(&host, args.admission_listen, args.admission_url);
-    if let Some(address) = &args.listen {
-        server::listen(address, admission.clone()).await?;
+    if let Some(address) = args.listen {
+        vitals.spawn(server::listen(address, admission.clone())).await??;
     }
 
     let load = async {
@@ -79,8 +86,10 @@ pub async fn run(mut args: Args) -> Result<()> {
     };
     stop.run_until_cancelled(load).await.transpose()?;
 
-    let campaign =
-        election.clone().map(|election| spawn_vital(async move { election.campaign(|| registry.republish()).await }));
+    let campaign = election.clone().map(|election| {
+        let _on_its_own_thread = vitals.enter();
+        spawn_vital(async move { election.campaign(|| registry.republish()).await })
+    });
     host.run().await;
     if let Some((election, campaign)) = election.zip(campaign) {
         campaign.abort();

@@ -1,7 +1,9 @@
 //! Requests to the API server, as text.
 
-use super::{PACE, discovery::Resource, near_miss::Catalogue, openapi::Documents};
+use super::throttle::{Throttle, retry_after};
+use super::{catalogue, discovery::Resource, openapi::Documents};
 use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError, names};
+use crate::tasks::tenant;
 use anyhow::Context;
 use http::{Method, Request, Response};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::StatusCause;
@@ -15,14 +17,17 @@ use std::{collections::HashMap, sync::Arc};
 /// kube's client has no read timeout. Admission webhooks may take 30 seconds over a write.
 const READ_TIMEOUT: Duration = Duration::from_secs(20);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(40);
+/// How often a request is sent again after the pause that the server asked for.
+const RETRIES: u32 = 10;
 const PAGE: &str = "250";
 pub const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Api {
     pub(super) client: kube::Client,
     pub(super) resources: RwLock<HashMap<Kind, Arc<Resource>>>,
-    pub(super) catalogue: tokio::sync::Mutex<Catalogue>,
+    pub throttle: Throttle,
+    pub(super) catalogue: catalogue::Shared,
     pub(super) documents: Documents,
     /// When a watch last broke off.
     pub(super) last_break: Mutex<Option<Instant>>,
@@ -39,6 +44,8 @@ pub struct ApiError {
     pub reason: String,
     pub message: String,
     pub(crate) details: Details,
+    #[serde(skip)]
+    pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -48,21 +55,24 @@ pub struct Details {
 }
 
 /// One request.
+#[derive(Clone)]
 pub struct Call<'a> {
     pub method: Method,
     pub path: String,
     pub accept: &'static str,
     /// The content type and the text.
-    pub body: Option<(&'static str, String)>,
+    pub body: Option<(&'static str, bytes::Bytes)>,
     /// The user to impersonate.
     pub account: Option<&'a str>,
     /// Gets the text of each `Warning` header.
     pub warnings: Option<&'a Mutex<Vec<String>>>,
+    /// Asked once the request's turn has come.
+    pub is_leader: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Call<'_> {
     pub fn get(path: String) -> Self {
-        Self { method: Method::GET, path, accept: JSON, body: None, account: None, warnings: None }
+        Self { method: Method::GET, path, accept: JSON, body: None, account: None, warnings: None, is_leader: &|| true }
     }
 }
 
@@ -85,8 +95,15 @@ pub struct Page {
 }
 
 impl Api {
+    pub const REQUESTS: u16 = 128;
+
     /// Finds the cluster as kubectl does, or from inside a Pod.
     pub async fn connect() -> anyhow::Result<Arc<Self>> {
+        Self::limited_to(Self::REQUESTS).await
+    }
+
+    /// With at most this many requests under way.
+    pub async fn limited_to(requests: u16) -> anyhow::Result<Arc<Self>> {
         let mut config = kube::Config::infer()
             .await
             .context("cannot find a cluster: there is no usable kubeconfig, and this is no Pod")?;
@@ -99,6 +116,7 @@ impl Api {
         let (resources, catalogue, documents, last_break, signs_impersonation) = Default::default();
         Ok(Arc::new(Self {
             client: config.try_into()?,
+            throttle: Throttle::new(requests.into()),
             resources,
             catalogue,
             documents,
@@ -122,8 +140,24 @@ impl Api {
     }
 
     pub(super) async fn text(&self, call: Call<'_>) -> Result<String, ApiError> {
+        // A reconcile's write is not sent again, but decided again.
+        let mut retries = if call.method == Method::GET || tenant().is_empty() { 0..RETRIES } else { 0..0 };
+        loop {
+            let answer = self.text_once(call.clone()).await;
+            let Some(pause) = answer.as_ref().err().and_then(ApiError::pause) else { return answer };
+            self.throttle.pause(pause);
+            if retries.next().is_none() {
+                return answer;
+            }
+        }
+    }
+
+    async fn text_once(&self, call: Call<'_>) -> Result<String, ApiError> {
         let limit = if call.method == Method::GET { READ_TIMEOUT } else { WRITE_TIMEOUT };
-        let _under_way = PACE.request();
+        let _turn = self.throttle.turn().await;
+        if !(call.is_leader)() {
+            return Err(ApiError::unanswered("this host is not the leader".into()));
+        }
         let answer = async { read_body(self.open(call).await?).await };
         let late = |_| ApiError::unanswered(format!("no answer within {limit:?}"));
         tokio::time::timeout(limit, answer).await.map_err(late)?
@@ -139,7 +173,7 @@ impl Api {
             }
         }
         let request = match call.body {
-            Some((content_type, text)) => request.header("content-type", content_type).body(text.into_bytes().into()),
+            Some((content_type, text)) => request.header("content-type", content_type).body(text.into()),
             None => request.body(Body::empty()),
         };
         let response = self.client.send(request.map_err(ApiError::caused_by)?).await.map_err(ApiError::caused_by)?;
@@ -150,10 +184,11 @@ impl Api {
         if status.is_success() {
             return Ok(response);
         }
+        let retry_after = retry_after(response.headers());
         let text = read_body(response).await?;
         let error =
             serde_json::from_str(&text).unwrap_or_else(|_| ApiError::unanswered(format!("{status}: {}", text.trim())));
-        Err(ApiError { code: status.as_u16(), ..error }.with_rule(call.account))
+        Err(ApiError { code: status.as_u16(), retry_after, ..error }.with_rule(call.account))
     }
 
     pub async fn get(&self, target: &ObjectRef, account: Option<&str>) -> Result<Option<Arc<Object>>, ReadError> {
@@ -254,6 +289,12 @@ impl ApiError {
     /// Why the fields of an invalid object are so, such as `FieldValueDuplicate`.
     pub(super) fn field_faults(&self) -> impl Iterator<Item = &str> {
         self.details.causes.iter().filter(|cause| cause.field.is_some()).filter_map(|cause| cause.reason.as_deref())
+    }
+
+    /// How long the server wants no requests. A PodDisruptionBudget refuses an eviction in the same way, for that Pod alone.
+    fn pause(&self) -> Option<Duration> {
+        let is_about_a_pod = self.message.contains("disruption budget");
+        self.retry_after.filter(|_| matches!(self.code, 429 | 503) && !is_about_a_pod)
     }
 
     /// etcd's limit is below the API server's, and a refusal from there comes as an internal error.

@@ -13,6 +13,9 @@ use std::time::{Duration, Instant};
 
 /// Past this many namespaces with the same list, one watch of the whole cluster is cheaper.
 const NARROW_WATCHES: usize = 32;
+/// Past this many names of one kind, in one namespace or in all, one watch of the kind takes the place of the next.
+const NAMES_IN_NAMESPACE: usize = 16;
+const NAMES: usize = 256;
 
 static MANAGED: LazyLock<Selector> = LazyLock::new(selector::managed);
 
@@ -77,6 +80,19 @@ impl Cache {
             let is_wide = self.namespaces.is_empty() && alike >= NARROW_WATCHES;
             self.watch(kind, namespace.as_deref().filter(|_| !is_wide), None, selector)
         })
+    }
+
+    /// Whether this name would be one too many to watch on its own.
+    fn has_many_names(&self, target: &ObjectRef) -> bool {
+        let is_running = |watches: &Vec<Weak<Watch>>| watches.iter().any(|watch| watch.strong_count() > 0);
+        let watches = self.watches.lock();
+        if watches.get(&place(&target.kind, target.namespace(), Some(&target.name))).is_some_and(is_running) {
+            return false;
+        }
+        let named =
+            watches.iter().filter(|(it, watches)| it.name.is_some() && it.kind == target.kind && is_running(watches));
+        let beside = named.clone().filter(|(place, _)| place.namespace == target.namespace);
+        beside.count() >= NAMES_IN_NAMESPACE || named.count() >= NAMES
     }
 
     /// The running watches whose place includes this one, widest first.
@@ -230,6 +246,13 @@ impl Reader {
                 return Ok(Some(found));
             }
         }
+        if self.cache.has_many_names(target) {
+            match self.read(&self.cache.watch_list(&Query::all(&target.kind, target.namespace())), target).await {
+                // RBAC may allow just these names.
+                Err(ReadError::Denied(_)) => {}
+                found => return found,
+            }
+        }
         self.read(&self.cache.watch(&target.kind, target.namespace(), Some(&target.name), &Selector::default()), target)
             .await
     }
@@ -242,7 +265,13 @@ impl Reader {
     pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
         let (watch, namespace, field) =
             (self.cache.watch_list(query), query.namespace.as_deref(), query.field.as_ref());
-        self.open(&watch, Topic::list(namespace, field)).await?;
+        let index = field.and_then(|field| watch.store.index(&field.path));
+        // Only an index tells which changes concern a field's value.
+        let topic = Topic::list(namespace, field.filter(|_| index.is_some()));
+        let opened = self.open(&watch, topic).await;
+        let id = (Arc::as_ptr(&watch).addr(), topic);
+        self.subscriptions.lock().entry(id).and_modify(|subscription| subscription.index = index);
+        opened?;
         Ok(watch.store.list(namespace, field).iter().map(|packed| packed.unpack()).collect())
     }
 }

@@ -2,21 +2,21 @@
 
 mod api;
 mod cache;
+mod catalogue;
 mod discovery;
 mod near_miss;
 mod openapi;
-mod pace;
 mod quota;
 mod requests;
 mod scan;
 mod store;
+mod throttle;
 mod update;
 mod watch;
 mod writer;
 
 pub use api::{Api, ApiError};
 pub use cache::{Cache, Reader};
-pub use pace::PACE;
 pub use store::{Change, Subscription, Wake};
 pub use watch::Watch;
 pub use writer::{Event, Writer};

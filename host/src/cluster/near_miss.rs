@@ -1,54 +1,12 @@
 //! Which served kind was probably meant by one that is not served.
 
-use super::Api;
+use super::{Api, catalogue::Served};
 use crate::model::Kind;
-use std::time::{Duration, Instant};
 use strsim::damerau_levenshtein as distance;
 
-const KEPT_FOR: Duration = Duration::from_secs(60);
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// Every served kind, as of some moment.
-#[derive(Default)]
-pub(super) struct Catalogue {
-    kinds: Vec<Served>,
-    fetched: Option<Instant>,
-}
-
-struct Served {
-    kind: Kind,
-    /// Its plural and short names.
-    aliases: Vec<String>,
-}
-
 impl Api {
-    /// Only a hint, so a failure leaves what is known already.
     pub async fn near_miss(&self, asked: &Kind) -> Option<Kind> {
-        let mut catalogue = self.catalogue.lock().await;
-        if catalogue.fetched.is_none_or(|fetched| fetched.elapsed() > KEPT_FOR) {
-            if let Ok(Ok(kinds)) = tokio::time::timeout(PATIENCE, self.served_kinds()).await {
-                catalogue.kinds = kinds;
-            }
-            catalogue.fetched = Some(Instant::now());
-        }
-        nearest(asked, &catalogue.kinds)
-    }
-
-    /// In two requests, however many groups there are. Versions come in the order of preference.
-    async fn served_kinds(&self) -> kube::Result<Vec<Served>> {
-        let core = self.client.list_core_api_versions_aggregated().await?;
-        let mut kinds = Vec::new();
-        for group in core.items.into_iter().chain(self.client.list_api_groups_aggregated().await?.items) {
-            let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
-            for version in group.versions {
-                let api_version = format!("{name}/{}", version.version.unwrap_or_default());
-                kinds.extend(version.resources.into_iter().filter_map(|resource| {
-                    let kind = Kind::new(api_version.trim_start_matches('/'), &resource.response_kind?.kind?);
-                    Some(Served { kind, aliases: resource.resource.into_iter().chain(resource.short_names).collect() })
-                }));
-            }
-        }
-        Ok(kinds)
+        nearest(asked, &self.recent_kinds().await)
     }
 }
 

@@ -13,6 +13,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 use tokio::sync::Notify;
 
+/// Each costs a parse of every object that changes. Past this many, a list goes through the objects.
+const INDEXES: usize = 16;
+
 /// Someone who has read from a store. It is called under the store's lock, so it only takes note.
 pub trait Wake: Send + Sync {
     fn wake(&self, change: &Change<'_>);
@@ -73,8 +76,8 @@ struct Inner {
     gone: HashMap<Key, String>,
     /// While a list is under way: what answers have brought since it began.
     learnt: Option<HashSet<Key>>,
-    /// By path, the keys of the objects with each value there.
-    indexes: HashMap<String, BTreeSet<(String, Key)>>,
+    /// By path, the keys of the objects with each value there. Subscriptions share the path, which shows it to be in use.
+    indexes: HashMap<Arc<String>, BTreeSet<(String, Key)>>,
     readers: BTreeMap<(Topic, u64), Arc<dyn Wake>>,
     next_reader: u64,
 }
@@ -83,6 +86,7 @@ struct Inner {
 pub struct Subscription {
     pub watch: Arc<super::Watch>,
     id: (Topic, u64),
+    pub(super) index: Option<Arc<String>>,
 }
 
 impl Drop for Subscription {
@@ -97,7 +101,7 @@ impl super::Watch {
         inner.next_reader += 1;
         let id = (topic, inner.next_reader);
         inner.readers.insert(id, reader);
-        Subscription { watch: self.clone(), id }
+        Subscription { watch: self.clone(), id, index: None }
     }
 
     /// Tells a reader of every object that there is, and then of every change.
@@ -116,23 +120,44 @@ impl Store {
         packed.map(|packed| packed.unpack())
     }
 
-    pub fn list(&self, namespace: Option<&str>, field: Option<&FieldMatch>) -> Vec<Arc<Packed>> {
-        let prefix: Key = namespace.map(|namespace| format!("{namespace}\0")).unwrap_or_default().into();
+    pub(super) fn newest(&self) -> Option<Arc<Object>> {
+        let packed = self.inner.lock().objects.values().max_by_key(|object| object.version).cloned();
+        packed.map(|packed| packed.unpack())
+    }
+
+    /// Makes an index, which stays at least while the result is held. None if there is no room for another.
+    pub(super) fn index(&self, path: &String) -> Option<Arc<String>> {
         let Inner { objects, indexes, .. } = &mut *self.inner.lock();
-        let Some(FieldMatch { path, value }) = field else {
-            let within = objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
-            return within.map(|(_, object)| object.clone()).collect();
-        };
-        let index = indexes.entry(path.clone()).or_insert_with(|| {
+        if let Some((path, _)) = indexes.get_key_value(path) {
+            return Some(path.clone());
+        }
+        indexes.retain(|path, _| Arc::strong_count(path) > 1);
+        (indexes.len() < INDEXES).then(|| {
             let entries = |(key, object): (&Key, &Arc<Packed>)| {
                 values_at(path, object).into_iter().zip(std::iter::repeat(key.clone()))
             };
-            objects.iter().flat_map(entries).collect()
-        });
-        let within = index
-            .range((value.clone(), prefix.clone())..)
-            .take_while(|(found, key)| found == value && key.starts_with(&*prefix));
-        within.map(|(_, key)| objects[key].clone()).collect()
+            let path = Arc::new(path.clone());
+            indexes.insert(path.clone(), objects.iter().flat_map(entries).collect());
+            path
+        })
+    }
+
+    pub fn list(&self, namespace: Option<&str>, field: Option<&FieldMatch>) -> Vec<Arc<Packed>> {
+        let prefix: Key = namespace.map(|namespace| format!("{namespace}\0")).unwrap_or_default().into();
+        let inner = self.inner.lock();
+        if let Some(FieldMatch { path, value }) = field
+            && let Some(index) = inner.indexes.get(path)
+        {
+            let within = index
+                .range((value.clone(), prefix.clone())..)
+                .take_while(|(found, key)| found == value && key.starts_with(&*prefix));
+            return within.map(|(_, key)| inner.objects[key].clone()).collect();
+        }
+        let within = inner.objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
+        let mut found = Vec::from_iter(within.map(|(_, object)| object.clone()));
+        drop(inner);
+        found.retain(|object| field.is_none_or(|field| values_at(&field.path, object).contains(&field.value)));
+        found
     }
 
     /// From the watch.
@@ -274,7 +299,9 @@ impl Inner {
                 index.remove(&(value.clone(), key.clone()));
             }
             index.extend(after.iter().map(|value| (value.clone(), key.clone())));
-            fields.extend(before.into_iter().chain(after).map(|value| Some(FieldMatch { path: path.clone(), value })));
+            fields.extend(
+                before.into_iter().chain(after).map(|value| Some(FieldMatch { path: path.to_string(), value })),
+            );
         }
         let lists = fields
             .iter()
@@ -359,8 +386,19 @@ mod tests {
         let on =
             |node: &str| store.list(Some("n"), Some(&FieldMatch { path: "/node".into(), value: node.into() })).len();
         store.put(&pod("a", 1, "x"));
-        assert_eq!(on("x"), 1);
+        assert_eq!((on("x"), on("y")), (1, 0));
+        let _index = store.index(&"/node".into()).unwrap();
+        assert_eq!((on("x"), on("y")), (1, 0));
         store.put(&pod("a", 2, "y"));
         assert_eq!((on("x"), on("y")), (0, 1));
+    }
+
+    #[test]
+    fn indexes_are_bounded_and_one_that_is_not_used_makes_room() {
+        let store = Store::default();
+        let mut held = Vec::from_iter((0..100).filter_map(|number| store.index(&format!("/field-{number}"))));
+        assert_eq!(held.len(), INDEXES);
+        held.pop();
+        assert!(store.index(&"/another".into()).is_some());
     }
 }

@@ -1,4 +1,4 @@
-//! Keeps one store in step with the API server: list in pages, watch, and list again after any failure.
+//! Keeps one store in step with the API server: list in pages, watch, and after a break resume or list again.
 
 use super::api::{Api, ApiError, Call, Listing, with_query};
 use super::store::{Listed, Store};
@@ -22,6 +22,9 @@ const SILENCE: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
 const DISCOVERY_POLL: Duration = Duration::from_secs(1);
+/// No restore of etcd is over this soon, so a server that answers within it has not been through one.
+const PROMPTLY: Duration = Duration::from_secs(2);
+const WENT_SILENT: &str = "the watch went silent";
 
 /// Where a watch looks. Without a namespace or a name, everywhere.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -100,10 +103,26 @@ impl Watch {
 
 impl Task {
     async fn discover(self) {
+        let mut retry = FIRST_RETRY;
         loop {
-            self.set_status(self.api.resource(&self.place.kind).await.map(drop));
-            sleep(DISCOVERY_POLL).await;
+            let status = self.api.resource(&self.place.kind).await.map(drop);
+            self.set_status(status.clone());
+            if !self.wait_if_not_served(status.as_ref().err()).await {
+                retry = if status.is_ok() { DISCOVERY_POLL } else { LAST_RETRY.min(retry * 2) };
+                sleep(retry).await;
+            }
         }
+    }
+
+    /// Returns whether it waited.
+    async fn wait_if_not_served(&self, error: Option<&ReadError>) -> bool {
+        let served_as = match error {
+            Some(ReadError::NotInstalled) => None,
+            Some(ReadError::ServedAs(api_version)) => Some(&**api_version),
+            _ => return false,
+        };
+        self.api.until_changed(&self.place.kind, served_as).await;
+        true
     }
 
     async fn mirror(self) {
@@ -111,17 +130,9 @@ impl Task {
         loop {
             let started = Instant::now();
             match self.list().await {
-                Ok(mut version) => {
+                Ok(version) => {
                     self.set_status(Ok(()));
-                    let error = loop {
-                        if let Err(error) = self.watch(&mut version).await {
-                            break error;
-                        }
-                    };
-                    // A refusal says nothing about the state behind the server.
-                    if !matches!(error.code, 403..=405) {
-                        *self.api.last_break.lock() = Some(Instant::now());
-                    }
+                    let error = self.follow(version).await;
                     tracing::debug!(kind = %self.place.kind, %error, "watch ended; listing again");
                 }
                 // An outage leaves the last known state in use, and in doubt.
@@ -131,14 +142,59 @@ impl Task {
                 Err(error) => {
                     if error == ReadError::NotInstalled {
                         self.store.end_list(&Listed::default(), 0);
-                        retry = retry.min(DISCOVERY_POLL);
                     }
-                    self.set_status(Err(error));
+                    self.set_status(Err(error.clone()));
+                    if self.wait_if_not_served(Some(&error)).await {
+                        continue;
+                    }
                 }
             }
             retry = if started.elapsed() > 2 * LAST_RETRY { FIRST_RETRY } else { retry };
             sleep(retry.mul_f64(rand::random_range(0.5..1.0))).await;
             retry = LAST_RETRY.min(retry * 2);
+        }
+    }
+
+    /// Watches from a version for as long as that can go on without a list.
+    async fn follow(&self, mut version: String) -> ApiError {
+        loop {
+            let started = Instant::now();
+            let Err(error) = self.watch(&mut version).await else { continue };
+            // A refusal says nothing about the state behind the server.
+            if !matches!(error.code, 403..=405) {
+                *self.api.last_break.lock() = Some(Instant::now());
+            }
+            let is_broken = error.code == 0 && error.message != WENT_SILENT;
+            let may_resume = match error.retry_after {
+                Some(pause) => {
+                    sleep(pause).await;
+                    error.code == 429
+                }
+                None => is_broken,
+            };
+            if !may_resume || !matches!(tokio::time::timeout(PROMPTLY, self.is_same_history(&version)).await, Ok(true))
+            {
+                return error;
+            }
+            tracing::debug!(kind = %self.place.kind, %error, "watch broke; resuming");
+            *self.last_heard.lock() = Instant::now();
+            sleep(DISCOVERY_POLL.saturating_sub(started.elapsed())).await;
+        }
+    }
+
+    /// Whether the server has reached this version, and still has the last write that the store knows of.
+    async fn is_same_history(&self, version: &str) -> bool {
+        let (Place { kind, namespace, name }, newest) = (&self.place, self.store.newest());
+        let Some(resource) = self.api.known(kind) else { return false };
+        // With nothing to compare, any name will do to learn whether the version is reached.
+        let any = || kind.named(namespace.as_deref().or(Some("default")), name.as_deref().unwrap_or("any"));
+        let target = newest.as_ref().map_or_else(any, |newest| newest.reference.clone());
+        let path = with_query(resource.path(target.namespace(), Some(&target.name)), &[("resourceVersion", version)]);
+        match (self.api.text(Call::get(path)).await, newest) {
+            (Ok(text), Some(newest)) => Object::parse(kind, &text)
+                .is_ok_and(|found| found.meta.uid == newest.meta.uid && found.packed.version >= newest.packed.version),
+            (Ok(_) | Err(ApiError { code: 404, .. }), None) => true,
+            (Err(_), _) => false,
         }
     }
 
@@ -214,7 +270,7 @@ impl Task {
             }
             Ok::<_, ApiError>(())
         };
-        let silent = |_| ApiError::unanswered("the watch went silent".into());
+        let silent = |_| ApiError::unanswered(WENT_SILENT.into());
         tokio::time::timeout(Duration::from_secs(seconds) + SILENCE, follow).await.map_err(silent)??;
         // At any other time the server may have been restarted on a restored etcd. It would take a watch from a version
         // that it has not reached yet, and say nothing.

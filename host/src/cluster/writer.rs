@@ -97,12 +97,9 @@ impl Writer {
         content_type: &'static str,
         body: &(impl Serialize + Sync),
     ) -> Result<String, ApiError> {
-        if !self.may_write() {
-            return Err(ApiError::unanswered("this host is not the leader".into()));
-        }
         let text = serde_json::to_string(body).map_err(ApiError::caused_by)?;
         let text = if content_type == APPLY { as_yaml(text) } else { text };
-        self.api.text(Call { body: Some((content_type, text)), ..call }).await
+        self.api.text(Call { body: Some((content_type, text.into())), is_leader: &*self.may_write, ..call }).await
     }
 }
 

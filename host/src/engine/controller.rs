@@ -1,26 +1,25 @@
 //! One plugin as the controller of one kind: its parents' watches, its queue and its workers.
 
-use super::queue::{Key, Priority, Queue};
+use super::queue::{Key, Priority, Queue, tenant_of};
 use super::{Host, handovers::Posted, reconcile::Reconcile, write_backoff::WriteBackoff};
 use crate::cluster::{Subscription, Watch};
-use crate::model::{Object, ObjectRef, Packed, Reason, selector};
-use crate::planner::Plan;
+use crate::model::{Kind, Object, ObjectRef, Packed, Reason, selector};
 use crate::plugins::{Controlled, Verb};
-use crate::tasks::spawn_vital;
+use crate::tasks::{Shares, on_behalf_of, spawn_vital};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 use std::{sync::Arc, time::Duration};
-use tokio::sync::{Semaphore, SetOnce};
+use tokio::sync::SetOnce;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Reconciles at once, not counting those that have stepped aside for a slow plugin.
+/// Reconciles at once, not counting those that have stepped aside for something slow. One namespace gets half at most.
 /// The API server and etcd spend less on each write when they have many, and each costs the host a connection.
-const WORKERS: usize = 48;
+const WORKERS: usize = 96;
 /// How many of them plan at once. With more than a plugin has calls, the rest would step aside whenever it waits for a
 /// read, and the whole backlog would leave the queue.
-const PLANNERS: usize = crate::sandbox::INSTANCES_PER_PLUGIN;
+const PLANNERS: usize = crate::sandbox::CALLS_PER_PLUGIN;
 /// How long a delete waits for a watch that lags, and for other parents to be planned.
 const WATCH_PATIENCE: Duration = Duration::from_secs(2);
 const BACKLOG_PATIENCE: Duration = Duration::from_secs(30);
@@ -29,7 +28,7 @@ pub struct Controller {
     pub host: Arc<Host>,
     pub name: String,
     pub queue: Arc<Queue>,
-    pub planners: Arc<Semaphore>,
+    pub planners: Arc<Shares>,
     watches: Vec<Arc<Watch>>,
     memories: Mutex<HashMap<Key, Memory>>,
     first_reconcile: SetOnce<()>,
@@ -74,7 +73,7 @@ impl Controller {
             host: host.clone(),
             name: name.into(),
             queue,
-            planners: Arc::new(Semaphore::new(PLANNERS)),
+            planners: Shares::new(PLANNERS),
             watches,
             memories: Mutex::default(),
             first_reconcile: SetOnce::new(),
@@ -94,13 +93,18 @@ impl Controller {
         self.watches.iter().filter_map(|watch| watch.store.get(key)).max_by_key(|parent| parent.packed.version)
     }
 
+    /// Whether the cache has a later spec of this parent, or shows that it is being deleted.
+    pub fn has_moved_on(&self, parent: &Object) -> bool {
+        let mut cached = self.watches.iter().filter_map(|watch| watch.store.get(&parent.reference));
+        cached.any(|it| it.packed.version > parent.packed.version && it.meta.generation != parent.meta.generation)
+    }
+
     pub fn is_in_doubt(&self) -> bool {
         self.watches.iter().any(|watch| self.host.cache.is_in_doubt(watch))
     }
 
     /// Waits until every parent that changed before this one, and might ask for one of its children, has been planned.
-    pub async fn wait_for_others(&self, key: &Key, parent: &Object, plan: &Plan) {
-        let kinds: BTreeSet<_> = plan.children().map(|child| &child.target.kind).collect();
+    pub async fn wait_for_others(&self, key: &Key, parent: &Object, kinds: &BTreeSet<Kind>) {
         let plugins = self.host.plugins.borrow().clone();
         let may_ask = |name: &str| {
             let versions = plugins.registrations().iter().filter(|it| it.name == name).flat_map(|it| &it.plugin);
@@ -125,22 +129,21 @@ impl Controller {
     }
 
     async fn dispatch(self: Arc<Self>) {
-        let workers = Arc::new(Semaphore::new(WORKERS));
-        // The worker is found first, so that the key is the most urgent one at the moment that work starts.
-        while let Ok(worker) = workers.clone().acquire_owned().await {
-            let key = self.queue.next().await;
+        let workers = Shares::new(WORKERS);
+        loop {
+            let (key, worker) = self.queue.next(&workers).await;
             if self.host.stop.is_cancelled() {
                 return;
             }
             let this = self.clone();
-            self.host.work.spawn(async move {
+            self.host.work.spawn(on_behalf_of(tenant_of(&key), async move {
                 let memory = this.memories.lock().remove(&key).unwrap_or_default();
                 // Boxed, since a task is as large as its future, and thousands may be waiting on a slow plugin.
                 let ended = Box::pin(Reconcile::new(&this, &key, memory, worker).run()).await;
                 this.memories.lock().extend(ended.memory.map(|memory| (key.clone(), memory)));
                 this.queue.done(key, &ended.versions_seen, ended.again_after);
                 this.first_reconcile.set(()).ok();
-            });
+            }));
         }
     }
 }

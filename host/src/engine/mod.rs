@@ -8,6 +8,7 @@
 
 mod controller;
 mod handovers;
+mod hold_locks;
 mod http;
 mod queue;
 mod reconcile;
@@ -21,10 +22,11 @@ mod write_backoff;
 pub use queue::backoff;
 
 use crate::cluster::{Cache, Writer};
-use crate::model::ObjectRef;
+use crate::model::{ObjectRef, limits};
 use crate::ops::metrics::{Gauges, Metrics};
 use crate::ops::server::Observed;
 use crate::plugins::{Controlled, PluginSet};
+use crate::tasks::Budget;
 use controller::Controller;
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -33,7 +35,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use sweeper::Sweeper;
-use tokio::sync::{RwLock, watch};
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
@@ -46,7 +48,8 @@ pub struct Host {
     pub writer: Writer,
     pub plugins: watch::Receiver<Arc<PluginSet>>,
     pub stop: CancellationToken,
-    holds: Mutex<HashMap<String, Arc<RwLock<()>>>>,
+    holds: hold_locks::HoldLocks,
+    budget: Arc<Budget>,
     board: Arc<handovers::Board>,
     http: http::Client,
     work: TaskTracker,
@@ -68,6 +71,7 @@ impl Host {
             plugins,
             stop,
             holds: Default::default(),
+            budget: Budget::new(limits::RECONCILES_MEMORY),
             board: Default::default(),
             http: Default::default(),
             work: TaskTracker::new(),
@@ -102,11 +106,6 @@ impl Host {
         self.stop.run_until_cancelled(follow).await;
         self.work.close();
         tokio::time::timeout(GRACE, self.work.wait()).await.ok();
-    }
-
-    /// A controller's lock: read while a hold goes on record, and written while the last hold on an object comes off.
-    fn holds(&self, controller: &str) -> Arc<RwLock<()>> {
-        self.holds.lock().entry(controller.into()).or_default().clone()
     }
 
     fn gauges(&self) -> Gauges {

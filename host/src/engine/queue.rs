@@ -1,9 +1,11 @@
 //! The objects that wait for a reconcile. Each is in it once, is worked on by one task at a time, and goes before the
-//! backlog if a live event brought it.
+//! backlog if a live event brought it. Namespaces take turns.
 
 use super::unplanned::Unplanned;
 use crate::cluster::{Change, Wake};
 use crate::model::ObjectRef;
+use crate::tasks::{Shares, Slot, Tenant};
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::{sync::Arc, time::Duration};
@@ -28,14 +30,26 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     /// A key that was promoted stays in the backlog's line too. `waiting` says which place counts.
-    live: VecDeque<Key>,
-    backlog: VecDeque<Key>,
+    live: Lines,
+    backlog: Lines,
     waiting: HashMap<Key, Priority>,
     /// The keys being worked on, with the versions of what has changed for them since.
     active: HashMap<Key, Vec<u64>>,
     timers: BTreeSet<(Instant, Key)>,
     due: HashMap<Key, Instant>,
     unplanned: Unplanned,
+}
+
+/// A line for each namespace.
+#[derive(Default)]
+struct Lines {
+    lines: HashMap<Tenant, VecDeque<Key>>,
+    turns: VecDeque<Tenant>,
+}
+
+/// Cluster-scoped objects count as one more namespace.
+pub fn tenant_of(key: &ObjectRef) -> Tenant {
+    key.namespace().unwrap_or("/").into()
 }
 
 /// The wait before the next try: it doubles from a quarter of a second, up to `longest`.
@@ -50,15 +64,18 @@ impl Queue {
         self.added.notify_one();
     }
 
-    pub async fn next(&self) -> Key {
+    /// The most urgent key whose namespace can have a worker, and that worker.
+    pub async fn next(&self, workers: &Arc<Shares>) -> (Key, Slot) {
         loop {
-            let wake_at = match self.state.lock().pop(Instant::now()) {
-                Ok(key) => return key,
+            let freed = workers.freed();
+            let wake_at = match self.state.lock().pop(Instant::now(), workers) {
+                Ok(next) => return next,
                 Err(wake_at) => wake_at,
             };
-            match wake_at {
-                Some(time) => drop(tokio::time::timeout_at(time, self.added.notified()).await),
-                None => self.added.notified().await,
+            tokio::select! {
+                () = freed => {}
+                () = self.added.notified() => {}
+                Some(()) = OptionFuture::from(wake_at.map(tokio::time::sleep_until)) => {}
             }
         }
     }
@@ -127,22 +144,46 @@ impl State {
         }
         if self.waiting.get(&key).is_none_or(|waiting| *waiting == Priority::Backlog && priority == Priority::Live) {
             self.waiting.insert(key.clone(), priority);
-            if priority == Priority::Live { &mut self.live } else { &mut self.backlog }.push_back(key);
+            if priority == Priority::Live { &mut self.live } else { &mut self.backlog }.push(key);
         }
     }
 
     /// The next key, or else when the next timer is due.
-    fn pop(&mut self, now: Instant) -> Result<Key, Option<Instant>> {
+    fn pop(&mut self, now: Instant, workers: &Arc<Shares>) -> Result<(Key, Slot), Option<Instant>> {
         while let Some((_, key)) = self.timers.first().filter(|(time, _)| *time <= now) {
             self.enqueue(key.clone(), Priority::Backlog);
         }
-        while let Some(key) = self.live.pop_front().or_else(|| self.backlog.pop_front()) {
+        while let Some((key, worker)) = self.live.pop(workers).or_else(|| self.backlog.pop(workers)) {
             if self.waiting.remove(&key).is_some() {
                 self.active.insert(key.clone(), Vec::new());
-                return Ok(key);
+                return Ok((key, worker));
             }
         }
         Err(self.timers.first().map(|(time, _)| *time))
+    }
+}
+
+impl Lines {
+    fn push(&mut self, key: Key) {
+        let line = self.lines.entry(tenant_of(&key)).or_insert_with_key(|tenant| {
+            self.turns.push_back(tenant.clone());
+            VecDeque::new()
+        });
+        line.push_back(key);
+    }
+
+    fn pop(&mut self, workers: &Arc<Shares>) -> Option<(Key, Slot)> {
+        let mut turns = self.turns.iter().enumerate().take_while(|_| !workers.is_full());
+        let (place, worker) = turns.find_map(|(place, tenant)| Some((place, workers.try_take(tenant)?)))?;
+        let tenant = self.turns.remove(place)?;
+        let line = self.lines.get_mut(&tenant)?;
+        let key = line.pop_front()?;
+        if line.is_empty() {
+            self.lines.remove(&tenant);
+        } else {
+            self.turns.push_back(tenant);
+        }
+        Some((key, worker))
     }
 }
 
@@ -180,7 +221,7 @@ mod tests {
     }
 
     fn drain(queue: &Queue) -> Vec<String> {
-        std::iter::from_fn(|| queue.next().now_or_never()).map(|key| key.name.clone()).collect()
+        std::iter::from_fn(|| queue.next(&Shares::new(1)).now_or_never()).map(|(key, _)| key.name.clone()).collect()
     }
 
     #[tokio::test]
@@ -195,11 +236,25 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn namespaces_take_turns_and_a_busy_one_leaves_workers_for_the_rest() {
+        let (queue, workers) = (Queue::default(), Shares::new(4));
+        let add = |namespace: &str, name: &str| {
+            queue.add(Arc::new(Kind::new("v1", "Pod").named(Some(namespace), name)), Priority::Live, 0);
+        };
+        ["a", "b", "c", "d"].into_iter().for_each(|name| add("busy", name));
+        let working = Vec::from_iter(std::iter::from_fn(|| queue.next(&workers).now_or_never()));
+        assert_eq!(working.len(), 2);
+        ["x", "y"].into_iter().for_each(|name| add("other", name));
+        assert_eq!(queue.next(&workers).await.0.name, "x");
+        assert_eq!(drain(&queue), ["c", "y", "d"]);
+    }
+
+    #[tokio::test]
     async fn a_key_goes_round_again_for_others_changes_and_not_for_its_own() {
         let queue = Queue::default();
         for name in ["echo", "edited"] {
             queue.add(key(name), Priority::Live, 0);
-            queue.next().await;
+            queue.next(&Shares::new(1)).await;
             queue.add(key(name), Priority::Live, 7);
         }
         assert!(drain(&queue).is_empty());
@@ -212,7 +267,7 @@ mod tests {
     async fn a_key_comes_back_when_its_timer_is_due() {
         let (queue, start) = (Queue::default(), Instant::now());
         queue.done(key("a"), &[], Some(backoff(3, Duration::MAX)));
-        queue.next().await;
+        queue.next(&Shares::new(1)).await;
         assert_eq!(start.elapsed(), Duration::from_secs(2));
     }
 }

@@ -8,13 +8,13 @@ use crate::planner::{
     Cause, Channel, DriftMemo, Finding, Freshness, Notice, Phase, Plan, Planner, Withheld, World, status,
 };
 use crate::plugins::PluginSet;
-use crate::tasks::unless_panic;
+use crate::tasks::{Slot, unless_panic};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::OwnedSemaphorePermit;
 
-/// Each wave takes a round or two. A parent that needs more goes to the back of the queue.
+/// Each wave takes a round or two. A parent that needs more goes to the back of the queue, and waits
+/// there only if its later rounds got it no further.
 const ROUNDS: usize = 12;
 /// How often a plan is dropped because a watch broke while it was made.
 const FRESH_STARTS: u32 = 3;
@@ -33,6 +33,8 @@ pub struct Reconcile<'a> {
     confirmed: Option<Option<i64>>,
     /// When to write the status again, if that failed.
     status_retry: Option<Duration>,
+    /// The fewest unfinished children that any round has had, and the first round that had so few.
+    best: (usize, usize),
 }
 
 pub struct Ended {
@@ -44,22 +46,34 @@ pub struct Ended {
 }
 
 impl<'a> Reconcile<'a> {
-    pub fn new(controller: &'a Controller, key: &'a Key, mut memory: Memory, worker: OwnedSemaphorePermit) -> Self {
+    pub fn new(controller: &'a Controller, key: &'a Key, mut memory: Memory, worker: Slot) -> Self {
         let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
         let world = LiveWorld::new(&controller.host, wake, worker, &mut memory);
         let plugins = controller.host.plugins.borrow().clone();
         let drift_memo = DriftMemo::new(std::mem::take(&mut memory.in_order));
         let planner = Planner::remembering(world.clone(), plugins.clone(), drift_memo);
-        Self { controller, key, memory, world, plugins, planner, confirmed: None, status_retry: None }
+        Self {
+            controller,
+            key,
+            memory,
+            world,
+            plugins,
+            planner,
+            confirmed: None,
+            status_retry: None,
+            best: (usize::MAX, 0),
+        }
     }
 
     pub async fn run(mut self) -> Ended {
         self.world.backoff.lock().expire(Instant::now());
+        let mut is_cut_short = false;
         let (plan, needs_retry) = match unless_panic(self.settle_and_try_candidates()).await {
             Some(plan) => {
                 let is_unsettled = plan.as_ref().is_some_and(|plan| plan.writes().next().is_some());
                 let has_failed = plan.iter().flat_map(Plan::findings).any(|finding| finding.needs_retry());
-                (plan, is_unsettled || has_failed)
+                is_cut_short = is_unsettled && self.best.1 > ROUNDS / 2;
+                (plan, !is_cut_short && (is_unsettled || has_failed))
             }
             None => (unless_panic(self.report_panic()).await.flatten(), true),
         };
@@ -71,8 +85,10 @@ impl<'a> Reconcile<'a> {
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
         self.memory.in_order = self.planner.drift_memo.take_in_order();
         let versions_seen = self.world.end(&mut self.memory);
-        let again_after = [retry_after, self.status_retry, plan.and_then(|plan| plan.recheck_after())];
+        let at_once = is_cut_short.then_some(Duration::ZERO);
+        let again_after = [at_once, retry_after, self.status_retry, plan.and_then(|plan| plan.recheck_after())];
         let again_after = again_after.into_iter().flatten().min();
+        self.world.account.clear();
         Ended { memory: parent.map(|_| self.memory), versions_seen, again_after }
     }
 
@@ -81,7 +97,13 @@ impl<'a> Reconcile<'a> {
     }
 
     fn sender(&self) -> Sender<'_> {
-        Sender { controller: self.controller, key: self.key, world: &self.world, planner: &self.planner }
+        Sender {
+            controller: self.controller,
+            key: self.key,
+            world: &self.world,
+            planner: &self.planner,
+            is_slow: false.into(),
+        }
     }
 
     async fn settle_and_try_candidates(&mut self) -> Option<Plan> {
@@ -98,6 +120,7 @@ impl<'a> Reconcile<'a> {
             let (parent, plan) = self.confirmed_plan().await?;
             self.controller.host.metrics.decided(&plan);
             round += 1;
+            self.best = self.best.min((plan.unfinished, round));
             if plan.writes().next().is_some() && round <= ROUNDS {
                 if self.sender().carry_out(&plan, &parent).await == Sent::Done {
                     self.memory.parent = self.parent().map(|parent| parent.packed.clone());
@@ -124,6 +147,8 @@ impl<'a> Reconcile<'a> {
         // A watch that never stops breaking must not keep a parent from being served.
         let mut fresh_starts = 0..FRESH_STARTS;
         loop {
+            // A plan that was made before the pause would be old by its end.
+            self.world.aside(self.controller.host.cache.api.throttle.unpaused()).await;
             // Before the read, since the watch may catch up while the plan is made.
             let was_in_doubt = self.controller.is_in_doubt();
             let parent = self.parent()?;
@@ -154,7 +179,11 @@ impl<'a> Reconcile<'a> {
             match self.world.refresh(&parent.reference, None).await {
                 Ok(current) => {
                     let current = current?;
-                    self.world.aside(self.controller.wait_for_others(self.key, &current, &plan)).await;
+                    let kinds = plan.children().map(|child| child.target.kind.clone()).collect();
+                    // The others may need the memory to be planned.
+                    drop(plan);
+                    self.world.account.clear();
+                    self.world.aside(self.controller.wait_for_others(self.key, &current, &kinds)).await;
                     self.confirmed = Some(current.meta.generation);
                 }
                 Err(error) => {

@@ -2,22 +2,30 @@
 
 use super::{controller::Controller, queue::Key, world::LiveWorld};
 use crate::cluster::Event;
-use crate::model::{Action, Object, Op, Reason, Write, diff::Diff, printable};
-use crate::planner::{Channel, Plan, Planner, Role, RuleNote, status};
-use futures::future::OptionFuture;
+use crate::model::{Action, Object, Op, Reason, Write, diff::Diff, limits::SIDE_BY_SIDE, printable};
+use crate::planner::{Channel, ChildPlan, Finding, Plan, Planner, Role, RuleNote, World, status};
+use crate::tasks::{on_behalf_of, tenant};
+use futures::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 use tracing::{info, warn};
 
 /// The most that one write is allowed to say.
 const NOTES: usize = 5;
+/// A write that takes this long is slow, and its parent says so.
+const SLOW: Duration = Duration::from_secs(3);
+/// How often a plan that is being sent is checked against its parent.
+const RECHECK: Duration = Duration::from_millis(250);
 
-/// For one reconcile.
+/// For one plan.
 pub struct Sender<'a> {
     pub controller: &'a Controller,
     pub key: &'a Key,
     pub world: &'a LiveWorld,
     pub planner: &'a Planner,
+    pub is_slow: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,18 +39,43 @@ pub enum Sent {
 impl Sender<'_> {
     /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
     pub async fn carry_out(&self, plan: &Plan, parent: &Object) -> Sent {
-        let began = Instant::now();
+        let (host, began) = (&self.controller.host, Instant::now());
         for write in &plan.prerequisites {
+            let holds = plan.holds.iter().filter(|_| write.action == Action::Record);
+            let _recording = host.holds.recording(&self.controller.name, holds.collect()).await;
             match self.send_counted(write, &[]).await {
                 Sent::Done => {}
                 failed => return failed,
             }
         }
-        for child in plan.all_children() {
+        let mut checked = began;
+        let mut is_outdated = || {
+            let is_due = checked.elapsed() > RECHECK;
+            checked = if is_due { Instant::now() } else { checked };
             // The server that comes back may have a restored etcd, in which this plan's parent never was.
-            if self.controller.host.cache.has_broken_since(began) {
-                break;
+            host.cache.has_broken_since(began)
+                || host.cache.api.throttle.is_paused()
+                || (is_due && self.controller.has_moved_on(parent))
+        };
+        let mut under_way = FuturesUnordered::new();
+        'plan: for batch in plan.batches() {
+            for child in batch {
+                if under_way.len() == SIDE_BY_SIDE {
+                    under_way.next().await;
+                }
+                if is_outdated() {
+                    break 'plan;
+                }
+                under_way.push(self.write_child(child, plan, parent));
             }
+            while under_way.next().await.is_some() {}
+        }
+        while under_way.next().await.is_some() {}
+        Sent::Done
+    }
+
+    async fn write_child(&self, child: &ChildPlan, plan: &Plan, parent: &Object) {
+        let mut writes = Box::pin(async {
             for write in child.writes() {
                 if child.role == Role::Chunk {
                     self.send(write, &[]).await;
@@ -54,8 +87,36 @@ impl Sender<'_> {
                     self.controller.host.writer.event(event).await;
                 }
             }
+        });
+        if tokio::time::timeout(SLOW, &mut writes).await.is_err() {
+            // From a share of its own, since the namespace's requests may all be stuck.
+            let report = on_behalf_of(format!("{}/status", tenant()), Box::pin(self.report_slow(child, plan, parent)));
+            tokio::join!(writes, report);
         }
-        Sent::Done
+    }
+
+    async fn report_slow(&self, child: &ChildPlan, plan: &Plan, planned: &Object) {
+        if self.is_slow.swap(true, Relaxed) {
+            return;
+        }
+        self.world.step_aside();
+        let message = format!("its write has had no answer for {SLOW:?}; an admission webhook may be slow");
+        warn!(object = %child.target, parent = %self.key, "{message}");
+        let (name, finding) = (&self.controller.name, Finding::waiting("SlowWrite", message).about(&child.target));
+        let Some(parent) = self.controller.parent(self.key) else { return };
+        let says_more = |it: &Value| {
+            it["type"] == "Ready"
+                && it["reason"] == "WriteFailed"
+                && it["observedGeneration"].as_i64() == parent.meta.generation
+        };
+        // What the last try came to says more than that this one is slow too.
+        let has_failed = parent.status()["conditions"].as_array().into_iter().flatten().any(says_more);
+        if plan.channel == Channel::Status && parent.meta.generation == planned.meta.generation && !has_failed {
+            let stopped = self.planner.stopped(name, &parent, finding).await;
+            if let Some(write) = status::write(&stopped, name, &parent, self.world.now()) {
+                self.send_counted(&write, &[]).await;
+            }
+        }
     }
 
     pub async fn send_counted(&self, write: &Write, rules: &[RuleNote]) -> Sent {
@@ -67,11 +128,7 @@ impl Sender<'_> {
     /// With the result as the metrics call it.
     async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let (host, target) = (&self.controller.host, &write.target);
-        let (written, notes) = {
-            let holds = (write.action == Action::Record).then(|| host.holds(&self.controller.name).read_owned());
-            let _holds = OptionFuture::from(holds).await;
-            host.writer.write_noting(write).await
-        };
+        let (written, notes) = host.writer.write_noting(write).await;
         self.pass_on(write, notes).await;
         let error = match written {
             Ok(after) => {

@@ -3,18 +3,21 @@
 //! It starts from the held objects, so it also finds one whose last holder went while the host was down.
 
 use super::Host;
-use super::queue::{Key, Queue, Requeue, backoff};
+use super::queue::{Key, Queue, Requeue, backoff, tenant_of};
 use crate::cluster::{Reader, Subscription, Watch};
 use crate::model::{Action, Write};
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError, inventory::Inventory, names, selector};
 use crate::planner::record;
 use crate::plugins::{Controlled, Plugin, Registration, Verb};
-use crate::tasks::spawn_vital;
+use crate::tasks::{Shares, on_behalf_of, spawn_vital};
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::{sync::Arc, time::Duration};
 use tokio_util::task::AbortOnDropHandle;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const WORKERS: usize = 16;
 
 /// Stops the sweeper when it is dropped.
 pub type Handle = AbortOnDropHandle<()>;
@@ -26,6 +29,13 @@ pub struct Sweeper {
     queue: Arc<Queue>,
     held: Vec<Arc<Watch>>,
     holders: Vec<Arc<Watch>>,
+    /// For each object, what its last sweep read, and how many failed in a row.
+    memories: Mutex<HashMap<Key, Memory>>,
+}
+
+struct Memory {
+    _subscriptions: Box<[Subscription]>,
+    failures: u32,
 }
 
 impl Sweeper {
@@ -41,33 +51,44 @@ impl Sweeper {
         let kind = loop {
             match host.cache.api.any_version(&group, &kind).await {
                 Ok(kind) => break kind,
+                Err(ReadError::NotInstalled) => {
+                    host.cache
+                        .api
+                        .until_changed(&Kind::new(format!("{group}/v1").trim_start_matches('/'), &kind), None)
+                        .await;
+                }
                 Err(_) => tokio::time::sleep(Duration::from_secs(2)).await,
             }
         };
         let held = host.cache.watch_served(&kind, &selector::tracked());
         let watch = |controlled: &Controlled| host.cache.watch_served(&controlled.kind, &controlled.selector());
         let holders = plugin.manifest.controllers.iter().flat_map(watch).collect();
-        let sweeper = Self { host, plugin, queue: Arc::default(), held, holders };
+        let sweeper = Self { host, plugin, queue: Arc::default(), held, holders, memories: Mutex::default() };
         let _following: Vec<_> = sweeper.held.iter().map(|watch| watch.follow(sweeper.queue.clone())).collect();
 
-        let mut memories: HashMap<Key, (Box<[Subscription]>, u32)> = HashMap::new();
-        loop {
-            let key = sweeper.queue.next().await;
-            let reader = Reader::new(
-                sweeper.host.cache.clone(),
-                Arc::new(Requeue { queue: sweeper.queue.clone(), key: key.clone() }),
-            );
-            let swept = sweeper.sweep(&key, &reader).await;
-            let failures = memories.remove(&key).map_or(0, |(_, failures)| failures);
-            let subscriptions = reader.take_subscriptions();
-            if let Err(error) = &swept {
-                tracing::debug!(object = %key, plugin = sweeper.plugin.name, %error, "the hold stays for now");
-            }
-            if swept.is_err() || !subscriptions.is_empty() {
-                memories.insert(key.clone(), (subscriptions, if swept.is_err() { failures + 1 } else { 0 }));
-            }
-            sweeper.queue.done(key, &[], swept.is_err().then(|| backoff(failures, LONGEST_RETRY)));
+        let (sweeper, workers) = (&sweeper, &Shares::new(WORKERS));
+        let keys = stream::unfold((), |()| async move { Some((sweeper.queue.next(workers).await, ())) });
+        keys.for_each_concurrent(None, |(key, worker)| async move {
+            on_behalf_of(tenant_of(&key), sweeper.visit(key)).await;
+            drop(worker);
+        })
+        .await;
+    }
+
+    async fn visit(&self, key: Key) {
+        let reader =
+            Reader::new(self.host.cache.clone(), Arc::new(Requeue { queue: self.queue.clone(), key: key.clone() }));
+        let swept = self.sweep(&key, &reader).await;
+        let earlier = self.memories.lock().remove(&key).map_or(0, |memory| memory.failures);
+        let subscriptions = reader.take_subscriptions();
+        if let Err(error) = &swept {
+            tracing::debug!(object = %key, plugin = self.plugin.name, %error, "the hold stays for now");
         }
+        if swept.is_err() || !subscriptions.is_empty() {
+            let failures = if swept.is_err() { earlier + 1 } else { 0 };
+            self.memories.lock().insert(key.clone(), Memory { _subscriptions: subscriptions, failures });
+        }
+        self.queue.done(key, &[], swept.is_err().then(|| backoff(earlier, LONGEST_RETRY)));
     }
 
     async fn sweep(&self, target: &ObjectRef, reader: &Reader) -> anyhow::Result<()> {
@@ -90,7 +111,7 @@ impl Sweeper {
         }
 
         anyhow::ensure!(self.host.writer.may_write(), "this host is not the leader");
-        let _no_new_holds = self.host.holds(name).write_owned().await;
+        let _no_new_holds = self.host.holds.releasing(name, target).await;
         for controlled in &self.plugin.manifest.controllers {
             anyhow::ensure!(!self.is_held_by_any(&controlled.kind, target).await?, "the API server still has a holder");
         }

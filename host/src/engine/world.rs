@@ -6,13 +6,13 @@ use crate::model::{Carried, Found, Kind, KindInfo, Object, ObjectRef, Query, Rea
 use crate::planner::{CallReport, Freshness, Handover, Withheld, World, ownership::Owner};
 use crate::plugins::Grants;
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
+use crate::tasks::{Account, Shares, Slot, tenant};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct LiveWorld {
     host: Arc<Host>,
@@ -28,15 +28,16 @@ pub struct LiveWorld {
     versions_made: Mutex<Vec<u64>>,
     /// Settled at the start, so that a plan made with seeded randomness is never carried out.
     is_standby: bool,
-    worker: Mutex<Option<OwnedSemaphorePermit>>,
-    planner: Mutex<Option<OwnedSemaphorePermit>>,
+    worker: Mutex<Option<Slot>>,
+    planner: Mutex<Option<Slot>>,
+    pub account: Account,
     /// The marked objects that the last reconcile saw, and that this one has, each as a hash of its UID and owner.
     marks: Carried,
 }
 
 impl LiveWorld {
     /// Takes what it needs from `memory`, until [`Self::end`].
-    pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: OwnedSemaphorePermit, memory: &mut Memory) -> Arc<Self> {
+    pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: Slot, memory: &mut Memory) -> Arc<Self> {
         let (reader, worker) = (Reader::new(host.cache.clone(), wake), Mutex::new(Some(worker)));
         Arc::new(Self {
             host: host.clone(),
@@ -50,6 +51,7 @@ impl LiveWorld {
             is_standby: !host.writer.may_write(),
             worker,
             planner: Mutex::default(),
+            account: host.budget.account(),
         })
     }
 
@@ -67,18 +69,17 @@ impl LiveWorld {
         if futures::poll!(&mut wait).is_ready() {
             return;
         }
-        let workers = self.worker.lock().take().map(|worker| worker.semaphore().clone());
-        wait.await;
-        if let Some(workers) = workers {
-            let worker = workers.acquire_owned().await.ok();
-            *self.worker.lock() = worker;
-        }
+        let worker = self.worker.lock().take();
+        let Some(worker) = worker else { return wait.await };
+        let worker = worker.lend(wait).await;
+        *self.worker.lock() = worker;
     }
 
     /// Runs what calls plugins, once one of `planners` is free.
-    pub async fn planning<T>(&self, planners: &Arc<Semaphore>, work: impl Future<Output = T>) -> T {
-        let permit = planners.clone().acquire_owned().await.ok();
-        *self.planner.lock() = permit;
+    pub async fn planning<T>(&self, planners: &Arc<Shares>, work: impl Future<Output = T>) -> T {
+        self.account.clear();
+        let slot = planners.take(&tenant()).await;
+        *self.planner.lock() = Some(slot);
         let result = work.await;
         self.planner.lock().take();
         result
@@ -248,6 +249,10 @@ impl World for LiveWorld {
         self.planner.lock().take();
     }
 
+    fn memory(&self) -> Option<&Account> {
+        Some(&self.account)
+    }
+
     fn report(&self, call: CallReport<'_>) {
         self.host.metrics.called(&call);
     }
@@ -299,5 +304,9 @@ impl World for Rehearsal {
 
     fn step_aside(&self) {
         self.live.step_aside();
+    }
+
+    fn memory(&self) -> Option<&Account> {
+        self.live.memory()
     }
 }

@@ -120,7 +120,8 @@ impl WriteBackoff {
         let doubts = if is_custom && finding.reason.code == "Rejected" { SCHEMA_LAG_TRIES } else { 0 };
         let result = if error.is_unauthorized() { Outcome::Unauthorized } else { Outcome::Rejected };
         let history = self.set(write, tracks(write)[0], result(finding.clone()), |count| {
-            now + backoff(count.checked_sub(doubts).map_or(count, |count| first + count), longest)
+            let own = backoff(count.checked_sub(doubts).map_or(count, |count| first + count), longest);
+            now + own.max(error.retry_after.unwrap_or_default())
         });
         if history.count < doubts {
             history.result = Outcome::Rejected(Finding { cause: Cause::Unavailable, ..finding.clone() });

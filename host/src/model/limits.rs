@@ -28,6 +28,8 @@ pub const HTTP_TIME: Duration = Duration::from_secs(10);
 pub const HTTP_REDIRECTS: usize = 5;
 
 pub const CHILDREN: usize = 5_000;
+/// How many of one parent's children are written or read at once.
+pub const SIDE_BY_SIDE: usize = 12;
 pub const HOLDS: usize = 100;
 pub const STEPS: usize = 500;
 /// The API server takes no larger request.
@@ -41,8 +43,15 @@ pub const INVENTORY_BYTES: usize = 200 * KIB;
 pub const MESSAGE_BYTES: usize = KIB;
 
 pub const MANIFEST_BYTES: usize = 32 * MIB;
-/// Keys and values, after aliases are expanded. As a tree, they take up to 320 bytes each.
+/// Keys and values, after aliases are expanded.
 pub const MANIFEST_NODES: usize = 1_000_000;
+/// What one of them takes in a tree, at most.
+const NODE_BYTES: usize = 320;
+
+/// What all reconciles together may use for large inputs, beside the one that may overdraw.
+pub const RECONCILES_MEMORY: usize = 128 * MIB;
+/// What the writes of one round may take. Any more are left to the next.
+pub const ROUND_MEMORY: usize = 96 * MIB;
 
 /// What a text would be as a tree.
 #[derive(Clone, Copy, Default)]
@@ -53,6 +62,11 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The memory of the tree, at most.
+    pub fn weight(self) -> usize {
+        self.nodes * NODE_BYTES
+    }
+
     /// Measures valid JSON without building the tree.
     pub fn of(json: &str) -> Self {
         let (mut shape, mut depth, mut is_in_word) = (Self::default(), 0_usize, false);

@@ -20,6 +20,11 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
     Ok(objects)
 }
 
+/// About how much memory [`parse`] will take, found without building a tree. Nothing for a text that it refuses at once.
+pub fn weight(bytes: &[u8]) -> usize {
+    measured(bytes, |text, _, shape| Ok(3 * text.len() + shape.weight())).unwrap_or(0)
+}
+
 /// A file that holds one document of a known shape. An empty file is an empty mapping.
 pub fn parse_one<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let mut documents = documents(bytes)?;
@@ -48,9 +53,17 @@ pub fn to_yaml(value: &impl serde::Serialize) -> Result<String> {
 
 /// The documents that are not empty, each with where it starts.
 fn documents(bytes: &[u8]) -> Result<Vec<(String, Value)>> {
+    let mut documents =
+        measured(bytes, |text, is_json, _| if is_json { json_documents(text) } else { yaml_documents(text) })?;
+    documents.retain(|(_, document)| !document.is_null());
+    Ok(documents)
+}
+
+/// Gives `read` a text that is within the limits, whether it is JSON, and its shape.
+fn measured<T>(bytes: &[u8], read: impl FnOnce(&str, bool, limits::Shape) -> Result<T>) -> Result<T> {
     let inflated;
     let bytes = if bytes.starts_with(&[0x1f, 0x8b]) {
-        inflated = read(flate2::read::MultiGzDecoder::new(bytes))?;
+        inflated = self::read(flate2::read::MultiGzDecoder::new(bytes))?;
         &inflated
     } else {
         bytes
@@ -67,9 +80,7 @@ fn documents(bytes: &[u8]) -> Result<Vec<(String, Value)>> {
     ensure!(shape.depth <= limits::JSON_DEPTH, too_deep());
     let most = limits::MANIFEST_NODES;
     ensure!(shape.nodes <= most, "with any aliases expanded, it has more than the limit of {most} keys and values");
-    let mut documents = if is_json { json_documents(&text)? } else { yaml_documents(&text)? };
-    documents.retain(|(_, document)| !document.is_null());
-    Ok(documents)
+    read(&text, is_json, shape)
 }
 
 fn json_documents(text: &str) -> Result<Vec<(String, Value)>> {

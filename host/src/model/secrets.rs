@@ -5,15 +5,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::Value;
 use std::collections::{BTreeSet, HashMap};
+use std::ops::{Bound, Range};
 
 const MASK: &str = "***";
 /// A shorter value is likelier to be a word of the message than a leak.
 const SHORTEST: usize = 6;
+/// A longer value is remembered in pieces, which bounds what one comparison costs.
+const PIECE: usize = 512;
 
 /// The Secret values that one reconcile has met, for scrubbing text that a plugin or the API server wrote.
 #[derive(Default)]
 pub struct Redactor {
-    values: Mutex<BTreeSet<String>>,
+    values: Mutex<BTreeSet<Box<[u8]>>>,
 }
 
 impl Redactor {
@@ -30,24 +33,39 @@ impl Redactor {
             // Text that quotes a value has it escaped.
             let quoted = decoded.as_deref().unwrap_or(&text).escape_debug().to_string();
             let spellings = [Some(BASE64_STANDARD.encode(&text)), decoded, Some(quoted), Some(text)];
-            values.extend(
-                spellings.iter().flatten().map(|text| text.trim().to_owned()).filter(|text| text.len() >= SHORTEST),
-            );
+            for text in spellings.iter().flatten().map(|text| text.trim()).filter(|text| text.len() >= SHORTEST) {
+                // The last piece overlaps the one before, so that it is not too short to mean anything.
+                let last = &text.as_bytes()[text.len().saturating_sub(PIECE)..];
+                values.extend(text.as_bytes().chunks_exact(PIECE).chain([last]).map(Box::from));
+            }
         });
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        self.values.lock().iter().any(|value| text.contains(value))
+        !self.places(text).is_empty()
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        // Backwards, so that a value is masked before another that is its prefix.
-        let values = self.values.lock();
-        values
-            .iter()
-            .rev()
-            .filter(|value| text.contains(*value))
-            .fold(text.into(), |text, value| text.replace(value, MASK))
+        let (mut scrubbed, mut copied) = (String::new(), 0);
+        for place in self.places(text) {
+            scrubbed.extend([&text[copied..place.start], MASK]);
+            copied = place.end;
+        }
+        scrubbed + &text[copied..]
+    }
+
+    /// Where a text has Secret values, in order. Places that touch are one.
+    fn places(&self, text: &str) -> Vec<Range<usize>> {
+        let (values, mut places) = (self.values.lock(), Vec::<Range<usize>>::new());
+        for start in (0..text.len()).take_while(|_| !values.is_empty()) {
+            let Some(length) = longest_prefix(&values, &text.as_bytes()[start..]) else { continue };
+            let place = text.floor_char_boundary(start)..text.ceil_char_boundary(start + length);
+            match places.last_mut() {
+                Some(last) if last.end >= place.start => last.end = place.end.max(last.end),
+                _ => places.push(place),
+            }
+        }
+        places
     }
 
     /// Names and labels are public, even where a Secret happens to hold the same text.
@@ -70,6 +88,18 @@ impl Redactor {
             _ => {}
         }
     }
+}
+
+/// The length of the longest value that a text starts with. It is the nearest in order, or else a prefix of both.
+fn longest_prefix(values: &BTreeSet<Box<[u8]>>, mut text: &[u8]) -> Option<usize> {
+    while text.len() >= SHORTEST {
+        let nearest = values.range::<[u8], _>((Bound::Unbounded, Bound::Included(text))).next_back()?;
+        if text.starts_with(nearest) {
+            return Some(nearest.len());
+        }
+        text = &text[..nearest.iter().zip(text).take_while(|(a, b)| a == b).count()];
+    }
+    None
 }
 
 /// Replaces Secret values with numbered masks. Equal values get equal masks, so a change still shows.
@@ -136,5 +166,14 @@ mod tests {
         redactor.learn(&json!({"resources": [{"kind": "Secret", "stringData": {"a": "hunter22"}}]}).to_string());
         redactor.learn(&json!({"kind": "Secret", "data": {"b": "c3dvcmRmaXNoCg=="}}).to_string());
         assert_eq!(redactor.scrub("hunter22 aHVudGVyMjI= swordfish c3dvcmRmaXNoCg== fine"), "*** *** *** *** fine");
+    }
+
+    #[test]
+    fn values_that_overlap_share_a_prefix_or_are_long_leave_nothing_behind() {
+        let long = String::from_iter((0..400).map(|number| format!("é{number}")));
+        let redactor = Redactor::default();
+        let data = json!({"a": "abcdef", "b": "abcdefgh", "c": "abcdefxx", "d": "ghijkl", "e": long});
+        redactor.learn(&json!({"kind": "Secret", "stringData": data}).to_string());
+        assert_eq!(redactor.scrub(&format!("abcdefy abcdefghijkl abcde <{long}>")), "***y *** abcde <***>");
     }
 }

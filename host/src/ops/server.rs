@@ -23,8 +23,8 @@ pub async fn bind(address: &str) -> Result<TcpListener> {
     TcpListener::bind(full).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-pub async fn listen(address: &str, host: Arc<dyn Observed>) -> Result<()> {
-    let listener = bind(address).await?;
+pub async fn listen(address: String, host: Arc<dyn Observed>) -> Result<()> {
+    let listener = bind(&address).await?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     let routes =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness)).route("/metrics", get(metrics));

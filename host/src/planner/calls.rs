@@ -9,10 +9,13 @@ use kube::core::SelectorExt;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// After this many timeouts in one reconcile, a plugin is not tried on the remaining children.
 const TIMEOUTS: usize = 2;
+/// How many children are worked on before other tasks get the thread.
+const STRETCH: usize = 16;
 
 /// What the calls of one reconcile share.
 pub struct Calls {
@@ -21,11 +24,30 @@ pub struct Calls {
     pub redactor: Redactor,
     /// Policies and rules that timed out, and on which object.
     timeouts: Mutex<Vec<(String, ObjectRef)>>,
+    steps: AtomicUsize,
 }
 
 impl Calls {
     pub fn new(world: Arc<dyn World>, plugins: Arc<PluginSet>) -> Arc<Self> {
-        Arc::new(Self { world, plugins, redactor: Redactor::default(), timeouts: Mutex::default() })
+        Arc::new(Self { world, plugins, redactor: Redactor::default(), timeouts: Mutex::default(), steps: 0.into() })
+    }
+
+    /// For loops over children, which may run long with nothing to wait for.
+    pub async fn breathe(&self) {
+        if self.steps.fetch_add(1, Ordering::Relaxed) % STRETCH == STRETCH - 1 {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    pub fn has_room(&self, bytes: usize) -> bool {
+        self.world.memory().is_none_or(|account| account.try_raise(bytes))
+    }
+
+    pub async fn make_room(&self) {
+        if let Some(account) = self.world.memory() {
+            self.world.step_aside();
+            account.overdraw().await;
+        }
     }
 
     pub async fn is_in_scope(
@@ -84,6 +106,7 @@ impl Calls {
         role: &'static str,
         export: impl FnOnce(Call) -> F,
     ) -> Answer<T> {
+        self.breathe().await;
         let (plugin, start) = (&context.plugin, Instant::now());
         let answer = export(Call { limits: plugin.limits, imports: context.clone() }).await;
         let failure =

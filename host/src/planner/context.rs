@@ -180,6 +180,15 @@ impl Imports for Context {
         self.calls.world.step_aside();
     }
 
+    /// A policy never waits: the reconcile that has the memory may need its instance. Its object is accounted for.
+    fn has_room(&self, bytes: usize) -> bool {
+        self.family.is_none() || self.calls.has_room(bytes)
+    }
+
+    async fn make_room(&self) {
+        self.calls.make_room().await;
+    }
+
     fn disclose(&self, object: &str) {
         self.calls.redactor.learn(object);
     }

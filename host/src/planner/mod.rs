@@ -24,6 +24,7 @@ mod drift_memo;
 mod finding;
 mod holds;
 mod intent;
+mod lookahead;
 mod managers;
 pub mod ownership;
 mod parent;

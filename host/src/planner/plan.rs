@@ -4,14 +4,17 @@ use super::{Cause, Finding, Notice, RuleNote, Withheld, World};
 use crate::model::{Object, ObjectRef, Reason, Write};
 use crate::plugins::Plugin;
 use serde_json::Value;
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 /// One round for one parent.
 #[derive(Default)]
 pub struct Plan {
     /// The record on the parent, then holds. They go first and in order, and after a failure nothing more may be sent.
     pub prerequisites: Vec<Write>,
-    /// One child's writes go in order, and do not depend on another's.
+    /// What the record says that the parent holds.
+    pub holds: BTreeSet<ObjectRef>,
+    /// How many children are not ready yet, or not gone yet. While that falls, the parent is getting somewhere.
+    pub unfinished: usize,
     pub wanted: Vec<ChildPlan>,
     /// The children that are being removed or handed over.
     pub leaving: Vec<ChildPlan>,
@@ -133,6 +136,22 @@ impl Plan {
         self.all_children().filter(|child| child.role == Role::Child)
     }
 
+    /// The children that have writes, a kind at a time in the order in which the kinds first come. One child's writes go
+    /// in order, and do not depend on another's in the same batch.
+    pub fn batches(&self) -> Vec<Vec<&ChildPlan>> {
+        let mut batches = Vec::<Vec<&ChildPlan>>::new();
+        for children in [&self.wanted, &self.leaving] {
+            let first = batches.len();
+            for child in children.iter().filter(|child| !child.writes().is_empty()) {
+                match batches[first..].iter_mut().find(|batch| batch[0].target.kind == child.target.kind) {
+                    Some(batch) => batch.push(child),
+                    None => batches.push(vec![child]),
+                }
+            }
+        }
+        batches
+    }
+
     /// Everything to send now.
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
         self.prerequisites.iter().chain(self.all_children().flat_map(ChildPlan::writes))
@@ -213,6 +232,12 @@ impl ChildPlan {
             | Outcome::Failed(finding) => finding.clone(),
         };
         Some(finding.about(&self.target))
+    }
+
+    pub(super) fn forget_later_writes(&mut self) {
+        if let Outcome::Deferred(_, writes) = &mut self.outcome {
+            *writes = Vec::new();
+        }
     }
 
     /// Makes its writes wait, if it has any.

@@ -7,7 +7,7 @@ use super::claim::{self, Owned};
 use super::deletion::{self, Clearance, Grounds};
 use super::plan::{Outcome, PolicyNote};
 use super::policy::{self, Decided};
-use super::{Cause, ChildPlan, Finding, Handover, Notice, Role, parent::Parent, steps};
+use super::{Cause, ChildPlan, Finding, Handover, Notice, Role, lookahead, parent::Parent, steps};
 use crate::model::{Action, Kind, Object, ObjectRef, Op, Propagation, Query, inventory::Entry, names};
 use crate::sandbox::{Fault, contract::Decision};
 use std::{cmp::Reverse, collections::BTreeMap};
@@ -47,9 +47,11 @@ enum Stage {
 /// Forgets the children that are gone, and offers those that another parent asks for. Neither loses anything.
 pub async fn survey(parent: &Parent, targets: Vec<&ObjectRef>) -> Survey {
     let (mut removal, mut leaving) = (Removal::default(), Vec::new());
-    for target in targets {
-        // A request comes down once its child has changed hands, which may be right after the child was read.
-        let asked_before = parent.world().adopter(target, &parent.owner);
+    // A request comes down once its child has changed hands, which may be right after the child was read.
+    let asked = Vec::from_iter(targets.iter().map(|target| parent.world().adopter(target, &parent.owner)));
+    lookahead::stored(parent, &targets).await;
+    for (target, asked_before) in targets.into_iter().zip(asked) {
+        parent.calls.breathe().await;
         let Some(live) = claim::find_owned(parent, target).await.transpose() else { continue };
         if live.is_ok() && is_left_to_kubernetes(parent, target).await {
             continue;

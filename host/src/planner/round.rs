@@ -39,6 +39,8 @@ impl Planner {
 
     /// `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.
     pub async fn plan(&self, controller: &str, object: &Arc<Object>, earlier: Option<&Object>) -> Plan {
+        // A reconcile that kept its memory while it waited for an instance could wait for ever.
+        self.calls.world.memory().inspect(|account| account.clear());
         self.if_assigned(controller, object, async |assignment| {
             let parent = match self.parent(assignment, object, earlier).await {
                 Ok(parent) => parent,
@@ -168,6 +170,7 @@ async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan
     let holds = holds::plan(parent, answer.holds).await?;
     let converged = waves::converge(parent, &wanted).await;
     let pruned = pruning::plan(parent, &wanted, &converged.plans).await;
+    let unfinished = converged.unfinished() + pruned.removal.entries.len();
 
     let next = Inventory {
         children: converged.entries.into_iter().chain(pruned.removal.entries).collect(),
@@ -185,6 +188,8 @@ async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan
     let next = unlisted::fit(parent, next, &pruned.findable)?;
     let waiting = answer.waiting.map(|reason| parent.calls.finding(Cause::Waiting, &reason));
     let plan = Plan {
+        holds: next.holds.clone(),
+        unfinished,
         wanted: converged.plans,
         leaving: pruned.removal.plans,
         pruning: pruned.obstacle,

@@ -14,7 +14,7 @@
 
 use super::calls::bounded;
 use super::{Cause, Channel, Finding, Freshness, Phase, Plan, claim, deletion, ownership::Owner, parent::Parent};
-use super::{record, removal, status, unlisted, wanted, waves};
+use super::{lookahead, record, removal, status, unlisted, wanted, waves};
 use crate::model::inventory::Inventory;
 use crate::sandbox::contract::Teardown;
 use std::{sync::Arc, time::Duration};
@@ -54,7 +54,8 @@ async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
         let survey = removal::survey(parent, inventory.children.keys().collect()).await;
         let clearance = deletion::clearance_to_tear_down(parent, next.orphaning);
         let removal = removal::remove(parent, survey, clearance.as_ref()).await;
-        let plan = Plan { leaving: removal.plans, notices: removal.offers, ..Plan::default() };
+        let unfinished = removal.entries.len();
+        let plan = Plan { unfinished, leaving: removal.plans, notices: removal.offers, ..Plan::default() };
         return Ok((plan, Inventory { children: removal.entries, ..next }));
     }
     let context = parent.context();
@@ -65,9 +66,11 @@ async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
     let status = blocked.status.map(|text| status::controllers_fields(parent, Some(&text))).transpose()?;
     let converged = waves::converge(parent, &wanted::read(parent, blocked.children).await?).await;
     // The new entries come first, since a key that differs only in its version would be kept.
+    let unfinished = converged.unfinished();
     let earlier = std::mem::replace(&mut next.children, converged.entries.into_iter().collect());
     earlier.into_iter().for_each(|(target, entry)| _ = next.children.entry(target).or_insert(entry));
     let plan = Plan {
+        unfinished,
         wanted: converged.plans,
         general: vec![calls.finding(Cause::Waiting, &blocked.reason)],
         status,
@@ -83,6 +86,7 @@ async fn is_orphaning(parent: &Parent) -> Result<bool, Finding> {
     if parent.object.has_finalizer("orphan") {
         return Ok(true);
     }
+    lookahead::stored(parent, &Vec::from_iter(parent.inventory.children.keys())).await;
     let (mut has_attached, mut has_restored) = (false, false);
     for (target, _) in parent.inventory.children.iter().filter(|(_, entry)| !entry.detached) {
         match claim::find_owned(parent, target).await.map_err(|finding| finding.about(target))? {

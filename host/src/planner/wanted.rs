@@ -11,6 +11,8 @@ pub struct Wanted {
     pub target: ObjectRef,
     /// The normalised manifest, or why this child cannot be acted on.
     pub json: Result<String, Finding>,
+    /// What it takes as a tree.
+    pub weight: usize,
     /// False while the kind is unknown, so that the namespace in `target` is a guess.
     pub is_located: bool,
     /// Whether its kind is not a custom resource.
@@ -56,12 +58,17 @@ pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>,
             format!("plugin {name} wants {} children, over the limit of {}", children.len(), limits::CHILDREN);
         return Err(Finding::invalid("TooManyChildren", message));
     }
+    let weights = Vec::from_iter(children.iter().map(|text| 2 * text.len() + limits::Shape::of(text).weight()));
+    if !parent.calls.has_room(weights.iter().sum()) {
+        parent.calls.make_room().await;
+    }
     let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
-    for (text, number) in children.into_iter().zip(1..) {
+    for ((text, weight), number) in children.into_iter().zip(weights).zip(1..) {
+        parent.calls.breathe().await;
         parent.calls.redactor.learn(&text);
         let manifest = parse_object(&text, &format!("child {number}")).map_err(|fault| parent.blame(&fault))?;
         let invalid = |error| Finding::invalid("InvalidChild", format!("child {number} from plugin {name}: {error}"));
-        let child = read_one(parent, manifest).await.map_err(invalid)?;
+        let child = read_one(parent, manifest, weight).await.map_err(invalid)?;
         if child.target == parent.object.reference {
             return Err(invalid(format!("{} is the parent itself", child.target)));
         }
@@ -74,7 +81,7 @@ pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>,
     Ok(wanted)
 }
 
-async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String> {
+async fn read_one(parent: &Parent, mut manifest: Value, weight: usize) -> Result<Wanted, String> {
     let named = ObjectRef::of(&manifest)?;
     let located = parent.calls.locate(named.clone(), parent.home()).await;
     let (is_located, target) = (located.is_ok(), located.clone().unwrap_or(named));
@@ -100,6 +107,7 @@ async fn read_one(parent: &Parent, mut manifest: Value) -> Result<Wanted, String
         role: parent.role_of(&target, annotations[names::CHUNK_OF].as_str()),
         target,
         json,
+        weight,
         is_located,
         is_built_in: is_built_in == Ok(true),
         wave,

@@ -1,8 +1,8 @@
 //! Brings the wanted children in line, a wave at a time.
 
 use super::plan::{Outcome, Readiness};
-use super::{ChildPlan, Finding, Notice, Role, child, parent::Parent, wanted::Wanted};
-use crate::model::{Action, ObjectRef, Op, Write, inventory::Entry};
+use super::{ChildPlan, Finding, Notice, Role, child, lookahead, parent::Parent, wanted::Wanted};
+use crate::model::{Action, ObjectRef, Op, Write, inventory::Entry, limits};
 
 #[derive(Default)]
 pub struct Converged {
@@ -13,8 +13,16 @@ pub struct Converged {
     pub requests: Vec<Notice>,
 }
 
+impl Converged {
+    pub fn unfinished(&self) -> usize {
+        self.plans.iter().filter(|plan| !opens_next_wave(&plan.outcome)).count()
+    }
+}
+
 pub async fn converge(parent: &Parent, wanted: &[Wanted]) -> Converged {
     let (mut converged, mut unready_wave) = (Converged::default(), None);
+    let mut weight_of_writes = 0;
+    lookahead::wanted(parent, wanted).await;
     for child in wanted {
         let stored = parent.inventory.children.get(&child.target);
         let (mut plan, mut entry, request) = child::converge(parent, child).await;
@@ -23,6 +31,15 @@ pub async fn converge(parent: &Parent, wanted: &[Wanted]) -> Converged {
         {
             plan.defer(Finding::waiting("WaitingForWave", format!("it waits for wave {wave}")));
             entry.memo = stored.and_then(|stored| stored.memo.clone());
+        }
+        if !parent.world().is_preview() {
+            // Only a preview shows the writes that wait, and they are what takes the memory.
+            if !plan.writes().is_empty() && weight_of_writes > limits::ROUND_MEMORY {
+                plan.defer(Finding::waiting("Pending", "it is written in the next round"));
+                entry.memo = stored.and_then(|stored| stored.memo.clone());
+            }
+            weight_of_writes += if plan.writes().is_empty() { 0 } else { child.weight };
+            plan.forget_later_writes();
         }
         if plan.role == Role::Child && !opens_next_wave(&plan.outcome) {
             unready_wave.get_or_insert(child.wave);

@@ -4,6 +4,7 @@ use super::{Finding, Handover, ownership::Owner};
 use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write};
 use crate::plugins::{Grants, Plugin};
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
+use crate::tasks::Account;
 use async_trait::async_trait;
 use serde_json::Value;
 use std::{sync::Arc, time::Duration};
@@ -106,6 +107,11 @@ pub trait World: Send + Sync {
 
     /// A plugin has turned slow, and this reconcile should stop holding up others.
     fn step_aside(&self) {}
+
+    /// What this reconcile has of the host's memory. None if that is not shared with others.
+    fn memory(&self) -> Option<&Account> {
+        None
+    }
 
     fn report(&self, _call: CallReport<'_>) {}
 }

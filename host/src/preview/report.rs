@@ -5,7 +5,8 @@ use crate::model::{Action, manifests, printable};
 use crate::planner::report::{Planned, Problem, Report, Ruled};
 use anstyle::Style;
 use serde_json::Value;
-use std::{collections::BTreeMap, fmt};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -21,16 +22,9 @@ impl fmt::Display for Report {
             write_rules(f, &write.target)?;
         }
         let mut unchanged = 0;
-        for child in &self.children {
-            let is_listed = self.writes.iter().any(|write| write.target == child.target);
-            if is_listed
-                || self
-                    .problems
-                    .iter()
-                    .any(|problem| problem.is_error && problem.object.as_ref() == Some(&child.target))
-            {
-                continue;
-            }
+        let failed = self.problems.iter().filter(|problem| problem.is_error).flat_map(|problem| &problem.object);
+        let listed: BTreeSet<_> = self.writes.iter().map(|write| &write.target).chain(failed).collect();
+        for child in self.children.iter().filter(|child| !listed.contains(&child.target)) {
             unchanged += 1;
             if let Some((plugin, reason)) = child.plugin.as_ref().zip(child.reason.as_ref()) {
                 writeln!(f, "  {DIM}unchanged{DIM:#} {} {DIM}({plugin}: {}){DIM:#}", child.target, reason.message)?;

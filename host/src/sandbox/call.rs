@@ -3,12 +3,14 @@
 use super::clock::{Clock, TICK};
 use super::{Call, Fault, Imports, Limits, contract::Level, wasi::Wasi};
 use crate::model::limits;
+use crate::tasks::{Shares, Slot, Tenant, tenant};
+use async_trait::async_trait;
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{sync::Arc, time::Duration};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use wasmtime::component::{Instance, InstancePre};
-use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{ResourceLimiterAsync, Store, UpdateDeadline};
 
 /// A call that has run this long moves to the slow lane.
 const SLOW: Duration = Duration::from_millis(20);
@@ -16,8 +18,16 @@ const SLOW: Duration = Duration::from_millis(20);
 /// Shares the processors among calls. Slow calls take turns on all but one, so they never crowd out the rest.
 pub struct Lanes {
     clock: Clock,
-    instances: Semaphore,
-    slow: Arc<Semaphore>,
+    slow: Arc<Shares>,
+    /// For measuring manifests, before it is known how much memory they need.
+    scales: Arc<Shares>,
+}
+
+/// Where one component's calls in one role wait for an instance.
+pub struct Seats {
+    component: String,
+    own: Arc<Shares>,
+    instances: Arc<Shares>,
 }
 
 pub struct State {
@@ -29,21 +39,32 @@ pub struct State {
     /// What the plugin said as it panicked.
     pub last_words: Option<String>,
     limits: Limits,
-    turn: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
+    turn: Arc<Mutex<Option<Slot>>>,
+    pub scales: Arc<Shares>,
+    room: Arc<Room>,
+}
+
+/// Waiting for memory is no fault of the plugin's, however long it takes.
+#[derive(Default)]
+struct Room {
+    is_awaited: AtomicBool,
+    was_awaited: AtomicBool,
 }
 
 #[derive(Default)]
 pub struct Usage {
     time: Duration,
+    /// Beyond what the instance started with, which it shares with others.
+    memory: usize,
     pub reads: usize,
     pub requests: usize,
     pub log_lines: usize,
 }
 
 impl Lanes {
-    pub fn new(clock: Clock, instances: usize) -> Self {
+    pub fn new(clock: Clock) -> Self {
         let spare = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
-        Self { clock, instances: Semaphore::new(instances), slow: Arc::new(Semaphore::new(spare)) }
+        Self { clock, slow: Shares::new(spare), scales: Shares::new(3) }
     }
 
     pub async fn run<T>(
@@ -52,7 +73,7 @@ impl Lanes {
         Call { limits, imports }: Call,
         export: impl AsyncFnOnce(&mut Store<State>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
-        let _slot = acquire(&self.instances, &*imports).await;
+        let room = Arc::<Room>::default();
         let _ticking = self.clock.run();
         let state = State {
             imports,
@@ -62,9 +83,11 @@ impl Lanes {
             random: None,
             last_words: None,
             turn: Arc::default(),
+            scales: self.scales.clone(),
+            room: room.clone(),
         };
         let mut store = Store::new(pre.engine(), state);
-        store.limiter(|state| state);
+        store.limiter_async(|state| state);
         store.set_hostcall_fuel(limits::OUTPUT_BYTES);
         store.set_epoch_deadline(1);
         let slow = self.slow.clone();
@@ -72,29 +95,50 @@ impl Lanes {
 
         // Ticks do not interrupt a plugin that waits for the host.
         let patience = limits.timeout + limits::CALL_WAIT;
-        let result = tokio::time::timeout(patience, async {
+        let call = async {
             let instance = pre.instantiate_async(&mut store).await?;
             export(&mut store, instance).await
-        })
-        .await;
+        };
+        let result = {
+            let mut call = std::pin::pin!(call);
+            loop {
+                match tokio::time::timeout(patience, &mut call).await {
+                    Err(_) if room.was_awaited.swap(false, Relaxed) || room.is_awaited.load(Relaxed) => {}
+                    result => break result,
+                }
+            }
+        };
         let state = store.data_mut();
         state.flush_output();
         result.map_err(|_| Fault::Timeout(patience))?.map_err(|error| state.fault(error))
     }
 }
 
+impl Seats {
+    pub fn new(component: &str, own: Arc<Shares>, instances: Arc<Shares>) -> Self {
+        Self { component: component.into(), own, instances }
+    }
+
+    /// Among the instances, each plugin in each namespace has a share, so a slow one does not use up its namespace's.
+    pub async fn take(&self, imports: &dyn Imports) -> [Slot; 2] {
+        let tenant = tenant();
+        let own = take(&self.own, &tenant, imports).await;
+        [own, take(&self.instances, &[&self.component[..16], &tenant].concat().into(), imports).await]
+    }
+}
+
 /// A caller that has to queue gives up its place in its controller's workers first.
-pub async fn acquire<'a>(slots: &'a Semaphore, imports: &dyn Imports) -> Option<SemaphorePermit<'a>> {
-    if let Ok(slot) = slots.try_acquire() {
-        return Some(slot);
+async fn take(slots: &Arc<Shares>, tenant: &Tenant, imports: &dyn Imports) -> Slot {
+    if let Some(slot) = slots.try_take(tenant) {
+        return slot;
     }
     imports.step_aside();
-    slots.acquire().await.ok()
+    slots.take(tenant).await
 }
 
 impl State {
     /// Time is counted in the ticks that found the plugin running, so a starved or suspended host blames no plugin.
-    fn tick(&mut self, slow: &Arc<Semaphore>) -> wasmtime::Result<UpdateDeadline> {
+    fn tick(&mut self, slow: &Arc<Shares>) -> wasmtime::Result<UpdateDeadline> {
         self.spend(TICK)?;
         if self.used.time < SLOW {
             return Ok(UpdateDeadline::Continue(1));
@@ -106,8 +150,8 @@ impl State {
             1,
             Box::pin(async move {
                 tokio::task::yield_now().await;
-                let permit = slow.acquire_owned().await.ok();
-                *turn.lock() = permit;
+                let slot = slow.take(&tenant()).await;
+                *turn.lock() = Some(slot);
             }),
         ))
     }
@@ -120,6 +164,17 @@ impl State {
     /// Lets other slow calls run while this one waits.
     pub fn end_turn(&self) {
         self.turn.lock().take();
+    }
+
+    /// Waits until the host can spare this much, on top of what the instance has grown by.
+    pub async fn reserve(&mut self, bytes: usize) {
+        if !self.imports.has_room(self.used.memory + bytes) {
+            self.end_turn();
+            self.room.is_awaited.store(true, Relaxed);
+            self.imports.make_room().await;
+            self.room.was_awaited.store(true, Relaxed);
+            self.room.is_awaited.store(false, Relaxed);
+        }
     }
 
     pub fn log(&mut self, level: Level, message: &str, fields: &str) {
@@ -146,12 +201,20 @@ impl State {
 }
 
 /// The pool allows one memory an instance, and caps the tables.
-impl ResourceLimiter for State {
-    fn memory_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        if desired > self.limits.memory { Err(Fault::Memory(self.limits.memory).into()) } else { Ok(true) }
+#[async_trait]
+impl ResourceLimiterAsync for State {
+    async fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        if desired > self.limits.memory {
+            return Err(Fault::Memory(self.limits.memory).into());
+        }
+        if current > 0 {
+            self.used.memory += desired - current;
+            self.reserve(0).await;
+        }
+        Ok(true)
     }
 
-    fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    async fn table_growing(&mut self, _: usize, _: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         Ok(true)
     }
 }

@@ -1,28 +1,30 @@
 //! Turns wasm into something to call, or says why it is no plugin.
 
-use super::call::{Lanes, State};
+use super::call::{Lanes, Seats, State};
 use super::compile::{self, Compiler};
 use super::contract::*;
 use super::{Answer, Call, Fault, Guest, INTERFACE_VERSIONS, clock::Clock, exports::Exports, v0_1, v0_2, wasi};
 use crate::model::{limits, printable, sha256};
+use crate::tasks::Shares;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use tokio::sync::Semaphore;
 use wasmtime::component::{Instance, InstancePre, Linker};
 use wasmtime::{Engine, PoolingAllocationConfig, Store};
 
 /// Calls under way at once. Each reserves 4 GiB of address space, which spares it bounds checks.
 const INSTANCES: u32 = 128;
-/// No plugin may take so many that others have to wait.
-pub const INSTANCES_PER_PLUGIN: usize = 16;
+/// In one role. One namespace gets half of them at most.
+pub const CALLS_PER_PLUGIN: usize = 32;
 
 pub struct Sandbox {
     linker: Linker<State>,
     compiler: Compiler,
     lanes: Arc<Lanes>,
+    /// Half of the instances each. A controller's call may wait for policies, so it must not take what they need.
+    instances: [Arc<Shares>; 2],
     /// By digest, so that one component under several names is in memory once.
     loaded: Mutex<HashMap<String, Weak<Component>>>,
 }
@@ -33,9 +35,9 @@ pub struct Component {
     pre: InstancePre<State>,
     exports: Box<dyn Exports>,
     lanes: Arc<Lanes>,
-    /// Rules use these too. Apart, because a controller's call may wait for a call to the same component's policy.
-    policy_slots: Semaphore,
-    controller_slots: Semaphore,
+    /// Rules use these too.
+    policy_slots: Seats,
+    controller_slots: Seats,
 }
 
 /// Which interfaces a component exports.
@@ -57,8 +59,9 @@ impl Sandbox {
         v0_1::add_to_linker(&mut linker)?;
         v0_2::add_to_linker(&mut linker)?;
         wasi::add_to_linker(&mut linker)?;
-        let lanes = Arc::new(Lanes::new(Clock::start(&engine)?, INSTANCES as usize));
-        Ok(Self { linker, compiler: Compiler::new()?, lanes, loaded: Mutex::default() })
+        let lanes = Arc::new(Lanes::new(Clock::start(&engine)?));
+        let instances = [(); 2].map(|()| Shares::new(INSTANCES as usize / 2));
+        Ok(Self { linker, compiler: Compiler::new()?, lanes, instances, loaded: Mutex::default() })
     }
 
     pub async fn load(&self, wasm: &[u8]) -> Result<Arc<Component>> {
@@ -69,6 +72,8 @@ impl Sandbox {
         }
         let compiled = self.compiler.component(self.linker.engine(), wasm, &hash).await?;
         let (pre, roles) = self.link(&compiled)?;
+        let seats = |instances: &Arc<Shares>| Seats::new(&hash, Shares::new(CALLS_PER_PLUGIN), instances.clone());
+        let [policy_slots, controller_slots] = self.instances.each_ref().map(seats);
         let component = Arc::new(Component {
             digest: format!("sha256:{hash}"),
             roles,
@@ -78,8 +83,8 @@ impl Sandbox {
             },
             pre,
             lanes: self.lanes.clone(),
-            policy_slots: Semaphore::new(INSTANCES_PER_PLUGIN),
-            controller_slots: Semaphore::new(INSTANCES_PER_PLUGIN),
+            policy_slots,
+            controller_slots,
         });
         let mut loaded = self.loaded.lock();
         loaded.retain(|_, component| component.strong_count() > 0);
@@ -157,11 +162,11 @@ impl Component {
 
     async fn call<T>(
         &self,
-        slots: &Semaphore,
+        slots: &Seats,
         call: Call,
         export: impl AsyncFnOnce(&mut Store<State>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Fault> {
-        let _slot = super::call::acquire(slots, &*call.imports).await;
+        let _seat = slots.take(&*call.imports).await;
         self.lanes.run(&self.pre, call, export).await
     }
 }

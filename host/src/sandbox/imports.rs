@@ -2,6 +2,7 @@
 
 use super::{Fault, Imports, call::State, contract::Level};
 use crate::model::{limits, manifests};
+use crate::tasks::tenant;
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use wasmtime::Result;
 
@@ -18,16 +19,25 @@ impl State {
 
     pub async fn manifests_in(&mut self, text: Vec<u8>) -> Result<Result<Vec<String>, String>> {
         self.for_read()?;
-        let parse = move || {
-            let start = std::time::Instant::now();
-            let objects =
-                manifests::parse(&text).map(|objects| objects.iter().map(ToString::to_string).collect::<Vec<_>>());
-            (objects, start.elapsed())
-        };
-        let (objects, took) = tokio::task::spawn_blocking(parse).await?;
-        self.spend(took)?;
+        let scale = self.scales.take(&tenant()).await;
+        let (weight, text) = self.off_thread(move || (manifests::weight(&text), text)).await?;
+        drop(scale);
+        self.reserve(weight).await;
+        let parse =
+            move || manifests::parse(&text).map(|objects| Vec::from_iter(objects.iter().map(ToString::to_string)));
+        let objects = self.off_thread(parse).await?;
         objects.iter().flatten().for_each(|object| self.imports.disclose(object));
         Ok(objects.map_err(|error| format!("{error:#}")))
+    }
+
+    /// The time counts as the plugin's.
+    async fn off_thread<T: Send + 'static>(&mut self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let timed = || {
+            let start = std::time::Instant::now();
+            (work(), start.elapsed())
+        };
+        let (result, took) = tokio::task::spawn_blocking(timed).await?;
+        self.spend(took).map(|()| result)
     }
 
     pub fn new_random(&self) -> StdRng {

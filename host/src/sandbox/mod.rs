@@ -16,7 +16,7 @@ mod v0_2;
 mod wasi;
 
 pub use compile::{cache_dir, compile_stdin};
-pub use component::{INSTANCES_PER_PLUGIN, Roles, Sandbox};
+pub use component::{CALLS_PER_PLUGIN, Roles, Sandbox};
 
 use crate::model::{ObjectRef, ReadError, limits, printable};
 use async_trait::async_trait;
@@ -96,6 +96,13 @@ pub trait Imports: Send + Sync {
 
     /// The call has turned slow, and should stop holding up other work.
     fn step_aside(&self) {}
+
+    /// Whether the call may use this much memory in all, without waiting for [`Self::make_room`].
+    fn has_room(&self, _bytes: usize) -> bool {
+        true
+    }
+
+    async fn make_room(&self) {}
 
     /// The plugin is handed this object by other means than a read.
     fn disclose(&self, _object: &str) {}

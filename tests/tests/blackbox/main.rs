@@ -13,6 +13,7 @@ mod controllers;
 mod deletion;
 mod drift;
 mod examples;
+mod fairness;
 mod faults;
 mod handover;
 mod health;

@@ -35,6 +35,9 @@ spec:
             {{- if (.Values.admission).enabled }}
             - --admission-listen=:8443
             {{- end }}
+            {{- with .Values.maxRequests }}
+            - --max-requests={{ . }}
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}

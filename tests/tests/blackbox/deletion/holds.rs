@@ -171,3 +171,23 @@ fn a_control_plane_goes_last_and_leaves_nothing_wherever_the_host_is_killed() {
         endpoints.iter().for_each(|endpoint| ns.delete(endpoint));
     }
 }
+
+#[test]
+fn while_one_hold_comes_off_only_its_object_waits() {
+    let (ns, mut host, _outside) = private_link();
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    ns.deploy(endpoint("api"));
+    proxy.hold("PATCH", "/secrets/credentials");
+    ns.delete(API);
+    proxy.wait_held();
+
+    let renamed = |object: Value| {
+        object.to_string().replace(r#""credentials""#, r#""others""#).replace(r#""main""#, r#""second""#)
+    };
+    inputs().into_iter().for_each(|input| drop(ns.apply(renamed(input))));
+    ns.deploy(renamed(endpoint("admin")));
+    ns.delete("endpoint/admin");
+    wait_finalizers(&ns, "secret/others", &[]);
+    assert_eq!(finalizers(&ns, CREDENTIALS), [HOLD]);
+}
