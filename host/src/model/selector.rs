@@ -23,6 +23,32 @@ pub fn parse(text: &str) -> Result<Selector, String> {
     terms.map(str::trim).filter(|term| !term.is_empty()).map(|term| expression(term).ok_or_else(invalid)).collect()
 }
 
+/// Whether the API server would take it. kube checks no key and no value.
+pub fn check(selector: &Selector) -> Result<(), String> {
+    let is_name = |text: &str| {
+        let is_inner = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+        text.len() <= 63 && text.chars().all(is_inner) && text.trim_matches(['-', '_', '.']) == text
+    };
+    for expression in selector.clone() {
+        let (key, values) = match expression {
+            Expression::Equal(key, value) | Expression::NotEqual(key, value) => (key, [value].into()),
+            Expression::In(key, values) | Expression::NotIn(key, values) if values.is_empty() => {
+                return Err(format!("{key:?} has no values"));
+            }
+            Expression::In(key, values) | Expression::NotIn(key, values) => (key, values),
+            Expression::Exists(key) | Expression::DoesNotExist(key) => (key, Default::default()),
+        };
+        let (prefix, name) = key.split_once('/').unwrap_or(("any", &key));
+        if !names::is_dns_subdomain(prefix) || name.is_empty() || !is_name(name) {
+            return Err(format!("{key:?} cannot be the key of a label"));
+        }
+        if let Some(value) = values.iter().find(|value| !is_name(value)) {
+            return Err(format!("{value:?} cannot be the value of a label"));
+        }
+    }
+    Ok(())
+}
+
 fn expression(term: &str) -> Option<Expression> {
     if let Some((head, values)) = term.strip_suffix(')').and_then(|term| term.split_once('(')) {
         let values = values.split(',').map(word).collect::<Option<_>>()?;

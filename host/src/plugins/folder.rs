@@ -188,7 +188,7 @@ async fn load_over(sandbox: &Sandbox, name: &str, files: &Files, mut spec: Spec)
             let yaml = manifests::read(fs::File::open(path)?)?;
             // Saving a file empties it first, and no settings at all would mean no scope.
             ensure!(!yaml.is_empty(), "{} is empty; write {{}} for no settings", path.display());
-            spec = manifests::parse_one(&yaml).with_context(|| path.display().to_string())?;
+            spec = settings(&yaml).with_context(|| path.display().to_string())?;
             contents.yaml.replace(yaml)
         } else {
             contents.wasm.replace(read_wasm(path)?)
@@ -222,6 +222,18 @@ fn scan(dir: &Path) -> Result<BTreeMap<String, Files>> {
         }
     }
     Ok(found)
+}
+
+/// A Plugin's spec, alone or in its manifest.
+fn settings(yaml: &[u8]) -> Result<Spec> {
+    #[derive(serde::Deserialize)]
+    struct Manifest {
+        spec: Spec,
+    }
+    if manifests::parse_one::<serde_json::Value>(yaml)?["kind"] == "Plugin" {
+        return Ok(manifests::parse_one::<Manifest>(yaml)?.spec);
+    }
+    manifests::parse_one(yaml)
 }
 
 fn is_yaml(path: &Path) -> bool {

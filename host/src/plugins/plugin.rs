@@ -1,7 +1,7 @@
 //! A component together with its settings, ready to be called.
 
 use super::{Grants, Manifest, RuleClaim, Scope, Spec};
-use crate::model::{ObjectRef, limits, names, printable};
+use crate::model::{ObjectRef, limits, names, printable, selector};
 use crate::sandbox::{Call, Guest, Imports, Limits, Roles, Sandbox, contract::Judge, contract::Level};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
@@ -48,6 +48,13 @@ impl Plugin {
             is_rule || spec.admission.is_none(),
             "admission: only a rule has it, and this plugin serves no kind as one"
         );
+        let scope = Scope::parse(spec.scope.as_ref())?;
+        // All rules' webhooks are stored together, so one that the API server refuses would hold up the rest.
+        for (field, labels) in [("namespaceSelector", &scope.namespaces), ("selector", &scope.objects)] {
+            if let (Some(_), Err(why)) = (spec.admission, selector::check(labels)) {
+                bail!("scope.{field}: {why}");
+            }
+        }
         let decides_removal = async |role| {
             let imports = Arc::new(Describing { name: name.into(), config: Some(config.to_string()), is_muted: true });
             component.decides_removal(Call { limits: DESCRIBE_LIMITS, imports }, role).await.unwrap_or(true)
@@ -61,7 +68,7 @@ impl Plugin {
             config: config.to_string(),
             grants: Grants::new(spec.grants.clone().unwrap_or_else(|| manifest.access.clone()))?,
             limits: spec.limits.resolve(&manifest.limits)?,
-            scope: Scope::parse(spec.scope.as_ref())?,
+            scope,
             inherits_removal,
             rule,
             manifest,

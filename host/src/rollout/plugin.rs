@@ -3,8 +3,8 @@
 use super::status::{HostReport, Status};
 use super::{Rollouts, leftovers, loads::Loads, runner::Runner, versions};
 use crate::cluster::ApiError;
-use crate::model::{Object, ObjectRef};
-use crate::plugins::Spec;
+use crate::model::{Kind, Object, ObjectRef, ReadError, Reason};
+use crate::plugins::{Served, Spec};
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -100,7 +100,24 @@ impl Rollout {
             (object, stored) = self.shared.pin(&object, &stored, &status, &spec).await?;
             self.runner.run_pinned(&object, &stored, &spec, &mut report).await;
         }
+        if let (None, Some(active)) = (&report.problem, &status.active) {
+            report.problem = self.misspelt(&active.kinds.rules).await;
+        }
         report.admission_problem = self.shared.admission.problem(&self.target.name).await;
         self.shared.store(&object, &stored, status, report, &spec).await
+    }
+
+    /// A rule may wait for a CRD, but one whose kind no CRD could bring would never act, and look well.
+    async fn misspelt(&self, kinds: &[Served]) -> Option<Reason> {
+        let api = &self.shared.host.cache.api;
+        for Served { group, kind } in kinds.iter().filter(|it| !it.group.contains(['.', '*']) && it.kind != "*") {
+            if api.any_version(group, kind).await == Err(ReadError::NotInstalled) {
+                let meant = api.near_miss(&Kind::new(format!("{group}/v1").trim_start_matches('/'), kind)).await;
+                let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+                let message = format!("the cluster has no kind {kind} in the group {group:?}{hint}");
+                return Some(Reason::new("KindNotInstalled", message));
+            }
+        }
+        None
     }
 }

@@ -4,7 +4,7 @@ mod save;
 
 use super::{Format, input::load_plugins, input::read_manifests, print, print_json};
 use crate::cluster::Api;
-use crate::model::{Object, ObjectRef, Query, ReadError};
+use crate::model::{names, Object, ObjectRef, Query, ReadError};
 use crate::planner::report::{Planned, Report};
 use crate::planner::{Phase, Planner, World};
 use crate::plugins::{PluginSet, folder};
@@ -34,7 +34,7 @@ pub struct Args {
     /// Read objects and Plugins from the cluster; without -f, plan every parent in the namespace
     #[arg(long)]
     cluster: bool,
-    /// A plugin to use: NAME.wasm, with its settings in NAME.yaml beside it; may be repeated
+    /// A plugin to use: NAME.wasm, its settings or Plugin manifest in NAME.yaml, or both; may be repeated
     #[arg(long = "plugin", value_name = "FILE")]
     plugins: Vec<PathBuf>,
     /// For objects that name none [default: that of the kubeconfig's context with --cluster, or else default]
@@ -53,6 +53,9 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (given, live) = (read_manifests(&args.files)?, read_manifests(&args.live)?);
     ensure!(args.files.is_empty() || !given.is_empty(), "there are no manifests in the input");
+    if given.iter().any(|object| object["apiVersion"] == names::API_VERSION && object["kind"] == "Plugin") {
+        eprintln!("note: a Plugin in -f is only an object; to plan with it, give its file to --plugin");
+    }
     let api = if args.cluster { Some(Api::connect().await?) } else { None };
     let namespace = args.namespace.as_deref().or(api.as_ref().map(|api| api.default_namespace())).unwrap_or("default");
     let sandbox = Sandbox::new()?;

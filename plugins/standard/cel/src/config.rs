@@ -1,6 +1,6 @@
 //! The shape of the config, and what is checked when the plugin loads.
 
-use crate::expression;
+use crate::{expression, path};
 use trimtab_sdk::*;
 
 pub fn schema() -> Value {
@@ -34,8 +34,8 @@ pub fn check(config: &Value) -> std::result::Result<(), String> {
         None => Ok(()),
     };
     for (name, entry) in ["set", "keep", "refuse", "refuseRemoval"].into_iter().flat_map(|list| entries(config, list)) {
-        if entry["path"].as_str().is_some_and(|path| !path.starts_with('/') || path.ends_with('/')) {
-            return Err(format!("{name}.path: {} is not a path such as /spec/replicas", entry["path"]));
+        if let Some(why) = entry["path"].as_str().and_then(path::mistake) {
+            return Err(format!("{name}.path: {} {why}", entry["path"]));
         }
         check(&format!("{name}.when"), &entry["when"], true)?;
         check(&format!("{name}.value"), &entry["value"], false)?;

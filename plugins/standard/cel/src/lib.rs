@@ -50,10 +50,17 @@ impl Rule for Cel {
             (_, Ok(Some(false))) => Health::progressing("NotReady", format!("{} is false", config.text("/ready"))),
             // A status often comes late, and an error here must not keep a correction from being applied.
             (Err(error), _) | (_, Err(error)) => Health::Progressing(error.reason),
+            (_, Ok(Some(true))) if is_stale(live) => {
+                Health::progressing("NotObserved", "its controller has not seen the latest change")
+            }
             (_, Ok(Some(true))) => Health::Ready,
             (_, Ok(None)) => return Ok(None),
         }))
     }
+}
+
+fn is_stale(live: &Value) -> bool {
+    live.int("/status/observedGeneration").is_some_and(|observed| Some(observed) < live.int("/metadata/generation"))
 }
 
 /// Its default methods tell the host that a rule need not be asked, which spares parents a finalizer.
@@ -70,6 +77,9 @@ fn amend(change: &mut Change, config: &Value, scope: &mut Scope) -> Result<()> {
     for (name, entry) in config::entries(config, "set") {
         if applies(&name, entry, scope)? {
             let value = scope.value(&format!("{name}.value"), entry.text("/value"))?;
+            if path::label_key(entry.text("/path")).is_some() && !(value.is_string() || value.is_null()) {
+                return Err(expression::failed(&format!("{name}.value"), "a label or an annotation is text"));
+            }
             path::set(&mut change.desired, entry.text("/path"), &value)
                 .map_err(|why| expression::failed(&format!("{name}.path"), &why))?;
             scope.bind("desired", &change.desired);

@@ -2,6 +2,23 @@
 
 use trimtab_sdk::*;
 
+/// Why a path cannot be what its author meant.
+pub fn mistake(path: &str) -> Option<&'static str> {
+    match label_key(path) {
+        _ if !path.starts_with('/') || path.ends_with('/') => Some("is not a path such as /spec/replicas"),
+        _ if path.contains('[') => Some("has brackets; an element of a list is written as in /containers/0"),
+        _ if path.ends_with("/-") => Some("cannot append; set the whole list, as in desired.spec.items + [1]"),
+        Some(key) if key.contains('/') => Some("has a / in the key of a label or an annotation; write it as ~1"),
+        Some("*") => Some("has * for the keys of a map, and it stands only for the elements of a list"),
+        _ => None,
+    }
+}
+
+/// What follows the labels or the annotations in a path.
+pub fn label_key(path: &str) -> Option<&str> {
+    path.split_once("/metadata/labels/").or(path.split_once("/metadata/annotations/")).map(|(_, key)| key)
+}
+
 /// Makes the objects on the way, but no list. Null takes the field out.
 pub fn set(object: &mut Value, path: &str, value: &Value) -> std::result::Result<(), String> {
     let Some((key, rest)) = split(path) else {

@@ -37,6 +37,7 @@ fn values_are_computed_with_integers_macros_and_string_functions() {
 #[test]
 fn a_path_makes_maps_and_no_lists_and_null_takes_a_field_out() {
     assert_eq!(set("/metadata/labels/a~1b", "'c'").unwrap().label("a/b"), Some("c"));
+    assert!(set("/metadata/labels/a", "1").unwrap_err().reason.message.starts_with("set[0].value: "));
     assert_eq!(set("/spec/containers/*/tty", "true").unwrap().all("/spec/containers/*/tty"), [true, true]);
     assert_eq!(set("/spec/replicas", "null").unwrap()["spec"].get("replicas"), None);
     for (path, value) in [("/spec/more/volumes/*/name", "'x'"), ("/spec/absent/field", "null")] {
@@ -71,6 +72,10 @@ fn a_bad_expression_is_named_with_its_position() {
         (json!({"keep": [{"path": "/a", "when": "1"}]}), "keep[0].when: line 1, column 1: its result is neither"),
         (json!({"set": [{"path": "/a", "value": "web"}]}), "set[0].value: line 1, column 1: web is not"),
         (json!({"set": [{"path": "spec.replicas", "value": "2"}]}), "set[0].path: "),
+        (json!({"set": [{"path": "/metadata/labels/a.io/b", "value": "'c'"}]}), "set[0].path: "),
+        (json!({"set": [{"path": "/spec/containers[0]/tty", "value": "true"}]}), "set[0].path: "),
+        (json!({"set": [{"path": "/spec/containers/0/env/-", "value": "{}"}]}), "set[0].path: "),
+        (json!({"keep": [{"path": "/metadata/annotations/*"}]}), "keep[0].path: "),
         (json!({"ready": ""}), "ready: line "),
     ] {
         let said = config::check(&config).unwrap_err();
@@ -84,6 +89,8 @@ fn health_is_failed_ready_or_progressing_and_a_missing_status_is_not_ready() {
     let health = |config: &Value, live| Cel::health(&live, &Fake::new().with_config(config.clone()).context()).unwrap();
     let in_phase = |phase| json!({"status": {"phase": phase}});
     assert_eq!(health(&config, in_phase("Running")), Some(Health::Ready));
+    let stale = json!({"metadata": {"generation": 2}, "status": {"phase": "Running", "observedGeneration": 1}});
+    assert!(matches!(health(&config, stale), Some(Health::Progressing(_))));
     assert!(matches!(health(&config, in_phase("Failed")), Some(Health::Failed(_))));
     assert!(matches!(health(&config, in_phase("Pending")), Some(Health::Progressing(_))));
     assert_eq!(

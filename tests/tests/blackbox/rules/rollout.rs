@@ -58,3 +58,24 @@ fn a_rule_that_breaks_is_rolled_back_and_one_that_cannot_be_fetched_holds_its_ch
     ns.wait_condition(APP, "Ready", "False", "PluginUnavailable");
     assert_eq!(host.writes_to("services", mark), [""; 0]);
 }
+
+#[test]
+fn a_rule_that_could_never_match_says_so() {
+    let (ns, _host) = stage();
+    ns.apply(plugin_with("no-group", cel("", "Deployment", json!({}))));
+    ns.wait_condition("plugin/no-group", "Ready", "False", "did you mean Deployment (apps/v1)?");
+    let spaced = for_deployments(json!({})).with("/scope/selector/matchLabels/team", "Shop Team");
+    ns.apply(plugin_with("spaced", spaced.with("/admission", json!({}))));
+    ns.wait_condition("plugin/spaced", "Ready", "False", "InvalidPlugin: scope.selector");
+    ns.deploy(plugin_with("early", cel("later.example", "Widget", json!({}))));
+}
+
+#[test]
+fn a_plugins_manifest_can_be_planned_with() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("three.yaml");
+    std::fs::write(&file, plugin_with("three", setting(REPLICAS, "3")).to_string()).unwrap();
+    let app = bundle("app", deployment("web", 1)).to_string();
+    let plan = trimtab_with_input(&["plan", "-f", "-", "--plugin", file.to_str().unwrap()], app).success();
+    assert!(plan.contains("three: spec.replicas: 1 -> 3"), "{plan}");
+}
