@@ -41,11 +41,16 @@ pub async fn apply(requests: &Requests<'_>, mut live: Arc<Object>, intent: &Valu
     let cannot_convert = error.code == 500 && error.message.contains("convert");
     if cannot_convert && live.managers().iter().any(|manager| is_at_other_version(manager, &live)) {
         live = relabel(requests, &live).await?;
-    } else if let Some(leftovers) = in_the_way(requests, &live, &merged, &error).await? {
+    } else {
+        let strictly = Merged::strictly(intent, &live, &requests.write.manager);
+        let (merged, leftovers) = match in_the_way(requests, &live, &merged, &error).await? {
+            Some(leftovers) if !leftovers.is_empty() => (&merged, Some(leftovers)),
+            none if strictly.object == merged.object => (&merged, none),
+            _ => (&strictly, in_the_way(requests, &live, &strictly, &error).await?),
+        };
+        let leftovers = leftovers.ok_or_else(|| error.clone())?;
         live = patch_to(requests, &live, merged.without(&leftovers), false).await?;
         requests.notes.lock().extend(removal_note(&leftovers, &error));
-    } else {
-        return Err(error);
     }
     requests.patch(requests.by(APPLY), intent, preconditions(&live)).await
 }
@@ -98,10 +103,8 @@ async fn in_the_way<'a>(
 ) -> Result<Option<Vec<&'a Leftover>>, ApiError> {
     let has_fault = |faults: &[&str]| error.field_faults().any(|fault| faults.contains(&fault));
     // Others' data is never removed to make room.
-    if error.code != 422
-        || error.field_faults().next().is_none()
-        || has_fault(&["FieldValueTooLong", "FieldValueTooMany"])
-    {
+    let is_invalid = is_duplicate(error) || (error.code == 422 && error.field_faults().next().is_some());
+    if !is_invalid || has_fault(&["FieldValueTooLong", "FieldValueTooMany"]) {
         return Ok(None);
     }
     let others = Vec::from_iter(merged.leftovers.iter().filter(|it| it.has_manager));
@@ -139,8 +142,14 @@ async fn narrow<'a>(
 async fn is_valid(requests: &Requests<'_>, live: &Object, object: Value) -> Result<bool, ApiError> {
     match patch_to(requests, live, object, true).await {
         Err(ApiError { code: 400 | 403 | 422, .. }) => Ok(false),
+        Err(error) if is_duplicate(&error) => Ok(false),
         answer => answer.map(|_| true),
     }
+}
+
+/// An allocator runs before validation, and reports two claims to one value as an internal error.
+fn is_duplicate(error: &ApiError) -> bool {
+    error.code == 500 && error.message.starts_with("duplicate ")
 }
 
 fn removal_note(leftovers: &[&Leftover], error: &ApiError) -> Option<Reason> {

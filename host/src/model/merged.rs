@@ -13,6 +13,8 @@ pub struct Merged {
     pub leftovers: Vec<Leftover>,
     /// The apply takes the last member out of a map or list that it still wants. The API server stores null for that.
     pub empties_something: bool,
+    /// Whether an item that leaves part of its key to a default is told from every item that is not ours.
+    is_strict: bool,
 }
 
 /// A field or an item that stays only because the applier does not own it.
@@ -23,9 +25,19 @@ pub struct Leftover {
 }
 
 impl Merged {
+    /// Takes a port without a protocol for the live port of that number, whatever its protocol.
     pub fn of(intent: &Value, live: &Object, applier: &str) -> Self {
+        Self::new(intent, live, applier, false)
+    }
+
+    /// For when that guess has turned out wrong.
+    pub fn strictly(intent: &Value, live: &Object, applier: &str) -> Self {
+        Self::new(intent, live, applier, true)
+    }
+
+    fn new(intent: &Value, live: &Object, applier: &str, is_strict: bool) -> Self {
         let (ours, others) = field_set::split(live, |manager| *manager.name == *applier);
-        let mut merged = Self::default();
+        let mut merged = Self { is_strict, ..Self::default() };
         merged.object =
             merged.value(intent, &live.value(), &Owners { ours: &ours, others: others.iter().collect() }, "");
         // Finalizers, owners and the status are never in an apply's way.
@@ -90,8 +102,9 @@ impl Merged {
         for (place, present) in live.iter().enumerate() {
             let (member, key) =
                 keys.iter().find(|(_, key)| has_key(present, key)).map_or(("", present), |it| (it.0, &it.1));
-            let is_twin = |item: &Value| has_key(item, key) || (may_default_to(item, key) && !is_spelt_out(key));
             let owners = owners.at(member);
+            let may_guess = !(is_spelt_out(key) || self.is_strict && owners.ours.is_null());
+            let is_twin = |item: &Value| has_key(item, key) || (may_guess && may_default_to(item, key));
             match pairs.iter_mut().find(|(item, _)| item.is_some_and(is_twin)) {
                 Some((_, twin)) => drop(twin.get_or_insert((present, owners))),
                 None if is_dropped(&owners) => {}

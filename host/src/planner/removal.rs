@@ -168,9 +168,11 @@ fn terminating(object: &Object) -> Finding {
     Finding::waiting("Terminating", message)
 }
 
-/// A terminating namespace takes its objects with it, and takes the account's right to delete them first.
+/// A terminating namespace takes its objects with it, and takes the account's right to delete them first. The parent's own
+/// namespace waits for the parent.
 async fn is_left_to_kubernetes(parent: &Parent, target: &ObjectRef) -> bool {
-    let Some(namespace) = target.namespace().filter(|_| parent.object.is_terminating()) else { return false };
+    let home = parent.home().filter(|home| target.kind.is("", "Namespace") && target.name == *home);
+    let Some(namespace) = target.namespace().or(home).filter(|_| parent.object.is_terminating()) else { return false };
     let namespace = parent.world().confirm(&Kind::new("v1", "Namespace").named(None, namespace), None).await;
     namespace.ok().flatten().is_some_and(|namespace| namespace.is_terminating())
 }

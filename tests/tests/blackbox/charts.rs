@@ -155,3 +155,20 @@ fn a_created_account_reaches_into_the_bundles_own_namespaces_and_the_clusters_cu
     assert_eq!(ns.field(&format!("namespace/{annex}"), "/metadata/labels/team"), "a");
     assert!(!may(&ns, "create secrets"));
 }
+
+#[test]
+fn hooks_lose_no_generated_key_run_at_no_wrong_time_and_wait_for_no_later_wave_unannounced() {
+    let migration = job("migrate", "app:1").with("/spec/template/spec/serviceAccountName", "app");
+    let manifests = [
+        secret("key", "random").annotated("helm.sh/hook", "pre-install"),
+        object("v1", "Namespace", "annex").annotated("argocd.argoproj.io/sync-wave", "-1"),
+        object("v1", "ServiceAccount", "app"),
+        migration.annotated("helm.sh/hook", "pre-upgrade"),
+        job("wipe", "app:1").annotated("argocd.argoproj.io/hook", "PostDelete"),
+    ];
+    let output = bundled(&manifests, &["--hooks"]);
+    assert!(output.stderr.contains("Job migrate runs before ServiceAccount app"), "{}", output.stderr);
+    assert!(output.stdout.contains("trimtab.dev/create-only"), "{}", output.stdout);
+    assert_eq!(waves(output), ["key@-2", "annex@null", "app@null", "migrate@-1"]);
+    assert_eq!(waves(bundled(&manifests, &[])), ["annex@null", "app@null"]);
+}

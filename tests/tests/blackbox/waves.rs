@@ -96,3 +96,12 @@ fn crds_and_namespaces_go_first_and_stay_on_removal_unless_they_say_delete() {
     }
     assert_eq!(ns.cluster.namespace_named(&kept).names("heirlooms"), [""; 0]);
 }
+
+#[test]
+fn a_bundle_that_deletes_its_own_namespace_does_not_wait_for_it() {
+    let (ns, _host) = start();
+    let home = object("v1", "Namespace", &ns.name).annotated("trimtab.dev/adopt", "true");
+    ns.deploy(as_admin(&ns, home.annotated("trimtab.dev/on-remove", "delete")));
+    ns.delete("bundle/app");
+    ns.wait_gone(&format!("namespace/{}", ns.name));
+}

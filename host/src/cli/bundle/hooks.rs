@@ -2,7 +2,7 @@
 //!
 //! A Bundle does not tell an install from an upgrade, so each hook has one place, and runs when it is new or changed.
 
-use super::other_tools::{SYNC_WAVE, number};
+use super::other_tools::{SYNC_WAVE, is_foundation, number};
 use super::{annotate_unless_set, annotation};
 use crate::model::{ObjectRef, names, printable};
 use anyhow::Result;
@@ -27,36 +27,41 @@ struct Place {
     run: Option<String>,
 }
 
-/// Without `--hooks`. Argo CD's have always counted as plain objects.
+/// Without `--hooks`. Argo CD's hooks for a sync count as plain objects.
 pub fn skip(resources: &mut Vec<Value>) {
     resources.retain(|manifest| {
         let (hook, is_helms) = (shown(manifest), !annotation(manifest, HELM).is_null());
         match phase(manifest) {
-            None if is_helms => warn_skipped(manifest),
+            None => warn_skipped(manifest),
             _ if is_helms => eprintln!("warning: skipped {hook}, which is a Helm hook; --hooks makes it a wave"),
             _ if is_hook(manifest) => {
                 eprintln!("warning: {hook} is an Argo CD hook, and is applied as a plain object without --hooks");
             }
             _ => {}
         }
-        !is_helms
+        !is_helms && phase(manifest).is_some()
     });
 }
 
 /// A hook that has a `trimtab.dev/wave` of its own keeps it.
 pub fn into_waves(resources: &mut Vec<Value>) -> Result<()> {
     resources.retain(|manifest| phase(manifest).ok_or_else(|| warn_skipped(manifest)).is_ok());
+    warn_of_late_accounts(resources);
     let (mut hooks, mut first, mut last) = (Vec::new(), 0, 0);
     for manifest in resources {
         let runs = is_run(manifest);
         if runs && is_hook(manifest) {
             annotate_unless_set(manifest, names::RECREATE, "allow");
         }
+        // Helm never writes it again, and it is where a chart keeps a key that it generates.
+        if manifest["kind"] == "Secret" && events(manifest).contains("install") && !events(manifest).contains("upgrade") {
+            annotate_unless_set(manifest, names::CREATE_ONLY, "true");
+        }
         if let Some(phase) = phase(manifest).filter(|phase| *phase != Phase::During) {
             let weight = number(manifest, SYNC_WAVE)?.or(number(manifest, "helm.sh/hook-weight")?).unwrap_or(0);
             let run = runs.then(|| manifest["metadata"]["name"].to_string());
             hooks.push((Place { phase, weight, run }, manifest));
-        } else if !matches!(manifest["kind"].as_str(), Some("Namespace" | "CustomResourceDefinition")) {
+        } else if !is_foundation(manifest) {
             let wave = number(manifest, names::WAVE)?.or(number(manifest, SYNC_WAVE)?).unwrap_or(0);
             (first, last) = (first.min(wave), last.max(wave));
         }
@@ -69,6 +74,19 @@ pub fn into_waves(resources: &mut Vec<Value>) -> Result<()> {
         wave.iter_mut().for_each(|(_, hook)| annotate_unless_set(hook, names::WAVE, &number.to_string()));
     }
     Ok(())
+}
+
+/// Helm skips such a hook at an install, where it would wait for ever.
+fn warn_of_late_accounts(resources: &[Value]) {
+    let is_early = |it: &&Value| phase(it) == Some(Phase::Before) && annotation(it, names::WAVE).is_null();
+    for hook in resources.iter().filter(is_early) {
+        let pod = hook.pointer("/spec/template/spec").unwrap_or(&hook["spec"]);
+        let is_its = |it: &&Value| it["kind"] == "ServiceAccount" && it["metadata"]["name"] == pod["serviceAccountName"];
+        if let Some(account) = resources.iter().filter(|it| !is_hook(it)).find(is_its) {
+            let (hook, account, wave) = (shown(hook), shown(account), names::WAVE);
+            eprintln!("warning: {hook} runs before {account} is made, which blocks a first install; give it {wave}: \"0\"");
+        }
+    }
 }
 
 fn is_hook(manifest: &Value) -> bool {

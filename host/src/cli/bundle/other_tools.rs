@@ -11,10 +11,15 @@ pub fn translate(manifest: &mut Value) -> Result<()> {
     if is_kept(manifest) {
         annotate_unless_set(manifest, names::ON_REMOVE, "keep");
     }
-    if let Some(wave) = number(manifest, SYNC_WAVE)? {
+    if let Some(wave) = number(manifest, SYNC_WAVE)?.filter(|_| !is_foundation(manifest)) {
         annotate_unless_set(manifest, names::WAVE, &wave.to_string());
     }
     Ok(())
+}
+
+/// A Bundle puts these before everything, hooks included.
+pub fn is_foundation(manifest: &Value) -> bool {
+    matches!(manifest["kind"].as_str(), Some("Namespace" | "CustomResourceDefinition"))
 }
 
 /// An annotation that holds an integer, unless it is blank.

@@ -28,8 +28,10 @@ const FIELDS: [(&str, &str, &[&str]); 19] = [
     ("storage.k8s.io", "VolumeAttachment", &["/spec"]),
     ("storage.k8s.io", "VolumeAttributesClass", &["/driverName", "/parameters"]),
 ];
-const VOLUME: [&str; 9] = [
+const VOLUME: [&str; 12] = [
     "/spec/csi/driver",
+    "/spec/csi/fsType",
+    "/spec/csi/readOnly",
     "/spec/csi/volumeAttributes",
     "/spec/csi/volumeHandle",
     "/spec/fc",
@@ -37,6 +39,7 @@ const VOLUME: [&str; 9] = [
     "/spec/iscsi",
     "/spec/local",
     "/spec/nfs",
+    "/spec/nodeAffinity",
     "/spec/volumeMode",
 ];
 /// As JSON. Dropping a field that has its default changes nothing.
@@ -59,6 +62,8 @@ pub fn changed_field(change: &Change, cx: &Context) -> Option<&'static str> {
     paths.iter().copied().find(|path| match *path {
         // An apply replaces a selector whole, so a dropped key shows nowhere in managedFields.
         "/spec/selector" | "/nodeTopology" => change.differs(path),
+        // It may be set once.
+        "/spec/nodeAffinity" if change.live_at(path).is_null() => false,
         _ if !change.desired.has(path) && DEFAULTS.contains(&(path, &change.live_at(path).to_string())) => false,
         _ => change.alters(path, cx),
     })

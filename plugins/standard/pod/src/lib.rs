@@ -5,6 +5,7 @@ use trimtab_sdk::*;
 
 const TOLERATIONS: &str = "/spec/tolerations";
 const GATES: &str = "/spec/schedulingGates";
+const DEADLINE: &str = "/spec/activeDeadlineSeconds";
 /// The fingerprint of the immutable fields, as the parent gave them.
 const RUN: &str = "trimtab.dev/run";
 
@@ -29,7 +30,10 @@ impl Policy for Pod {
             Some(_) => altered.or(Some("/spec".into())),
             None => altered,
         };
-        match changed {
+        // A deadline may be set or shortened in place.
+        let is_longer = |present| change.desired.int(DEADLINE).is_none_or(|wanted| wanted > present);
+        let is_extended = live.int(DEADLINE).is_some_and(is_longer) && change.alters(DEADLINE, cx);
+        match changed.or(is_extended.then(|| DEADLINE.into())) {
             Some(path) => rules::recreate(change, cx, &path, Unasked::Refuse, Propagation::Background),
             None => as_admitted(change).apply(),
         }
@@ -76,7 +80,7 @@ fn stuck(container: &Value) -> Health {
 /// A new image restarts a container in place, but would not run a Pod that has ended again.
 fn immutable_part(pod: &Value) -> Value {
     let mut part = json!({"spec": pod["spec"]});
-    part.unset("/spec/activeDeadlineSeconds");
+    part.unset(DEADLINE);
     part.unset(GATES);
     for list in ["/spec/containers", "/spec/initContainers"].into_iter().filter(|_| !runs_to_an_end(pod)) {
         (0..pod.items(list).len()).for_each(|index| drop(part.unset(&format!("{list}/{index}/image"))));

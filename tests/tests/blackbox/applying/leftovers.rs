@@ -70,6 +70,24 @@ fn a_services_named_port_that_was_renumbered_by_hand_is_put_back() {
 }
 
 #[test]
+fn a_port_whose_protocol_was_changed_or_whose_node_port_is_taken_by_its_edited_self_is_put_back() {
+    let (ns, host) = start();
+    let pinned = service("web").with("/spec/type", "NodePort").with("/spec/ports/0/nodePort", 30_017);
+    let named = deployment("web", 0).with(&format!("{MAIN}/ports"), json!([{"name": "http", "containerPort": 80}]));
+    ns.deploy(bundle("app", [pinned.with("/spec/ports/0/name", "http"), named]));
+    for (target, list, field, value) in [
+        ("service/web", "/spec/ports".into(), "port", json!(81)),
+        ("service/web", "/spec/ports".into(), "protocol", json!("UDP")),
+        (WEB, format!("{MAIN}/ports"), "protocol", json!("UDP")),
+    ] {
+        let ports = ns.field(target, &list);
+        edit(&ns, target, &format!("{list}/0/{field}"), &value);
+        ns.wait_field(target, &list, ports);
+    }
+    host.assert_quiet();
+}
+
+#[test]
 fn a_manifest_that_is_invalid_by_itself_costs_nobody_a_field() {
     let (ns, _host) = start();
     ns.deploy(bundle("app", deployment("web", 0)));

@@ -94,3 +94,24 @@ fn a_suspended_job_that_never_started_is_moved_to_other_nodes_in_place() {
     ns.deploy(parent(json!({"pool": "c"}), "app:1").with("/spec/resources/0/spec/suspend", false));
     assert_eq!(ns.uid("job/once"), uid);
 }
+
+#[test]
+fn a_value_that_is_left_to_others_is_not_lost_to_a_recreate_unasked() {
+    let (ns, _host) = start();
+    let blank = secret("login", "").annotated("trimtab.dev/leave-to-others", "/data/*");
+    ns.deploy(bundle("app", blank.clone()));
+    ns.set("secret/login", "/data/key", "bWFkZQ==");
+    assert!(ns.deploy_stalled(bundle("app", blank.with("/type", "example.com/key"))).starts_with("RecreateRefused"));
+    assert_eq!(ns.field("secret/login", "/data/key"), "bWFkZQ==");
+}
+
+#[test]
+fn a_pods_deadline_is_shortened_in_place_and_extended_by_a_recreate() {
+    let (ns, _host) = start();
+    let pod = bare_pod("one", "app:1").annotated("trimtab.dev/recreate", "allow");
+    let [first, shorter, longer] = [2_000, 1_000, 3_000].map(|seconds| {
+        ns.deploy(bundle("app", pod.clone().with("/spec/activeDeadlineSeconds", seconds)));
+        ns.uid("pod/one")
+    });
+    assert!(first == shorter && shorter != longer);
+}

@@ -5,7 +5,8 @@ use crate::{Change, Context, Json, Value};
 
 impl Change {
     /// Lets the desired value at this path count only at creation. From then on the live one stays, or its absence.
-    /// A `*` stands for each element of a list, which is matched by its `name`, or else by its place.
+    /// A `*` stands for each element of a list, which is matched by its `name`, or else by its place, and for
+    /// each key that both have in a map.
     pub fn leaving(mut self, path: &str) -> Self {
         if let Some(live) = &self.live {
             follow(&mut self.desired, live, path, false);
@@ -50,6 +51,9 @@ fn twins<'a>(desired: &'a mut Value, live: &'a Value, list: &str) -> impl Iterat
 fn follow(desired: &mut Value, live: &Value, path: &str, adds: bool) {
     if let Some((list, rest)) = path.split_once("/*") {
         twins(desired, live, list).for_each(|(item, twin)| follow(item, twin, rest, adds));
+        for (key, field) in desired.pointer_mut(list).and_then(Value::as_object_mut).into_iter().flatten() {
+            live.at(list).get(key).inspect(|twin| follow(field, twin, rest, adds));
+        }
     } else if !live.has(path) {
         desired.unset(path);
     } else if adds || desired.has(path) {
@@ -87,5 +91,11 @@ mod tests {
         let live = json!({"all": [{"name": "b"}, {"name": "a", "x": 2}]});
         let left = Change::new(desired, Some(live)).leaving("/all/*/x").desired;
         assert_eq!(left, json!({"all": [{"name": "new", "x": 1}, {"name": "a", "x": 2}, {"name": "b"}]}));
+    }
+
+    #[test]
+    fn a_star_matches_the_keys_of_a_map() {
+        let change = Change::new(json!({"data": {"a": 1, "new": 1}}), Some(json!({"data": {"a": 2, "b": 2}})));
+        assert_eq!(change.leaving("/data/*").desired, json!({"data": {"a": 2, "new": 1}}));
     }
 }

@@ -1,7 +1,7 @@
 //! Whether a change to an immutable field may delete the object.
 
-use super::replicas;
-use crate::{Change, Context, Decision, Json, Propagation, Result};
+use super::{others::left_paths, replicas};
+use crate::{Change, Context, Decision, Json, Propagation, Result, Value};
 
 const ANNOTATION: &str = "trimtab.dev/recreate";
 
@@ -16,6 +16,7 @@ pub enum Unasked {
 
 /// Recreates the object because the immutable field at `path` changes, or refuses to. The object's
 /// `trimtab.dev/recreate` annotation decides, then [`Choice::Recreate`](super::Choice::Recreate), then `unasked`.
+/// Unasked, it never recreates an object with values that `trimtab.dev/leave-to-others` names, since they would be lost.
 pub fn recreate(
     mut change: Change,
     cx: &Context,
@@ -27,7 +28,9 @@ pub fn recreate(
     let configured = config["recreate"].as_str().or(config["recreate"][change.desired.kind()].as_str());
     let choice = change.desired.annotation(ANNOTATION).or(configured);
     let why = format!("{} cannot be changed in place", path.trim_start_matches('/').replace('/', "."));
-    if !choice.map_or(unasked == Unasked::Allow, |choice| choice == "allow") {
+    let left = left_paths(&change.desired, &Value::Null);
+    let has_others_values = left.iter().any(|path| !change.live_at("").all(path).is_empty());
+    if !choice.map_or(unasked == Unasked::Allow && !has_others_values, |choice| choice == "allow") {
         let way_out = format!("to delete the object and create it again, annotate the desired one {ANNOTATION}=allow");
         return Ok(Decision::refuse("RecreateRefused", format!("{why}; {way_out}")));
     }
