@@ -93,6 +93,7 @@ impl Drop for Posted {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tasks::Shares;
     use futures::FutureExt;
 
     #[tokio::test]
@@ -102,7 +103,13 @@ mod tests {
         let [from, to] =
             ["a", "b"].map(|it| Owner { controller: "c".into(), uid: it.into(), parent: kind.named(None, it) });
         let handover = Handover { child: kind.named(None, "x"), from: from.clone(), to: to.clone() };
-        let take = || queue.next().now_or_never().inspect(|key| queue.done(key.clone(), &[], None));
+        let take = || {
+            queue
+                .next(&Shares::new(1))
+                .now_or_never()
+                .map(|(key, _)| key)
+                .inspect(|key| queue.done(key.clone(), &[], None))
+        };
 
         let mut posted = Posted::new(&board);
         for is_news in [true, false] {

@@ -6,9 +6,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
-/// A lock for each controller and held object, for as long as someone needs it.
+/// A controller's name, and an object that it holds.
+type Key = (String, ObjectRef);
+
+/// Each lock lasts as long as someone needs it.
 #[derive(Default)]
-pub struct HoldLocks(Mutex<HashMap<(String, ObjectRef), Weak<RwLock<()>>>>);
+pub struct HoldLocks(Mutex<HashMap<Key, Weak<RwLock<()>>>>);
 
 impl HoldLocks {
     /// `held` is sorted, so that two parents cannot wait for each other.

@@ -24,6 +24,9 @@ pub struct Leftover {
     pub has_manager: bool,
 }
 
+/// A wanted item, and the live one that it stands for.
+type Pair<'a> = (Option<&'a Value>, Option<(&'a Value, Owners<'a>)>);
+
 impl Merged {
     /// Takes a port without a protocol for the live port of that number, whatever its protocol.
     pub fn of(intent: &Value, live: &Object, applier: &str) -> Self {
@@ -111,7 +114,7 @@ impl Merged {
                 None => pairs.insert(place.min(pairs.len()), (None, Some((present, owners)))),
             }
         }
-        let merge = |(index, pair): (usize, (Option<&Value>, Option<(&Value, Owners)>))| match pair {
+        let merge = |(index, pair): (usize, Pair)| match pair {
             (Some(wanted), Some((present, owners))) => {
                 self.value(wanted, present, &owners, &format!("{above}/{index}"))
             }

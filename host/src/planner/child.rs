@@ -77,7 +77,7 @@ impl Child<'_> {
                 if let Some(Withheld::Unauthorized(finding)) = world.withheld(&write) {
                     return Err(finding);
                 }
-                let is_offered = world.is_offered(self.request.insert(handover));
+                let is_offered = world.is_offered(self.request.insert(*handover));
                 if is_offered { Ok(Outcome::needing(world, write)) } else { Err(finding) }
             }
         }

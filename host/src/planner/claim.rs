@@ -40,7 +40,7 @@ pub enum Access {
     /// It carries the marks of a parent that is gone. They are replaced before anything else.
     Inherit(Owner),
     /// Another parent has it, and this one asks for it.
-    Request(Handover, Finding),
+    Request(Box<Handover>, Finding),
     Refused(Finding),
 }
 
@@ -78,7 +78,7 @@ pub async fn access(parent: &Parent, wanted: &Wanted, object: &Arc<Object>) -> R
         Claim::Marked(other) if is_gone(parent, &other, &wanted.target).await? => return Ok(Access::Inherit(other)),
         Claim::Marked(from) => {
             let finding = belongs_to(&from, "it is taken over when that one drops it");
-            Access::Request(Handover { child: wanted.target.clone(), from, to: parent.owner.clone() }, finding)
+            Access::Request(Handover { child: wanted.target.clone(), from, to: parent.owner.clone() }.into(), finding)
         }
         Claim::Controlled(other) => {
             Access::Refused(Finding::invalid("OwnedByAnother", format!("it belongs to {other}")))

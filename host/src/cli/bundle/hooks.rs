@@ -54,7 +54,8 @@ pub fn into_waves(resources: &mut Vec<Value>) -> Result<()> {
             annotate_unless_set(manifest, names::RECREATE, "allow");
         }
         // Helm never writes it again, and it is where a chart keeps a key that it generates.
-        if manifest["kind"] == "Secret" && events(manifest).contains("install") && !events(manifest).contains("upgrade") {
+        if manifest["kind"] == "Secret" && events(manifest).contains("install") && !events(manifest).contains("upgrade")
+        {
             annotate_unless_set(manifest, names::CREATE_ONLY, "true");
         }
         if let Some(phase) = phase(manifest).filter(|phase| *phase != Phase::During) {
@@ -81,10 +82,13 @@ fn warn_of_late_accounts(resources: &[Value]) {
     let is_early = |it: &&Value| phase(it) == Some(Phase::Before) && annotation(it, names::WAVE).is_null();
     for hook in resources.iter().filter(is_early) {
         let pod = hook.pointer("/spec/template/spec").unwrap_or(&hook["spec"]);
-        let is_its = |it: &&Value| it["kind"] == "ServiceAccount" && it["metadata"]["name"] == pod["serviceAccountName"];
+        let is_its =
+            |it: &&Value| it["kind"] == "ServiceAccount" && it["metadata"]["name"] == pod["serviceAccountName"];
         if let Some(account) = resources.iter().filter(|it| !is_hook(it)).find(is_its) {
             let (hook, account, wave) = (shown(hook), shown(account), names::WAVE);
-            eprintln!("warning: {hook} runs before {account} is made, which blocks a first install; give it {wave}: \"0\"");
+            eprintln!(
+                "warning: {hook} runs before {account} is made, which blocks a first install; give it {wave}: \"0\""
+            );
         }
     }
 }

@@ -4,7 +4,7 @@ mod save;
 
 use super::{Format, input::load_plugins, input::read_manifests, print, print_json};
 use crate::cluster::Api;
-use crate::model::{names, Object, ObjectRef, Query, ReadError};
+use crate::model::{Object, ObjectRef, Query, ReadError, names};
 use crate::planner::report::{Planned, Report};
 use crate::planner::{Phase, Planner, World};
 use crate::plugins::{PluginSet, folder};

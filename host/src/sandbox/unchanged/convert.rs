@@ -81,6 +81,7 @@ impl From<policy::Outcome> for PolicyAnswer {
         Self {
             decision: outcome.decision.into(),
             reason: outcome.reason.map(Into::into),
+            #[allow(clippy::useless_conversion, reason = "it is optional in only some versions")]
             health: Option::<types::Health>::from(outcome.health).map(Into::into),
             memo: outcome.memo,
             recheck_after: outcome.recheck_after_ms.map(Duration::from_millis),

@@ -105,8 +105,11 @@ impl History {
     fn assert_converges(&mut self, ns: &Namespace) {
         let (fresh, wanted) = (fields(&fresh(ns, &self.intent).unwrap()), wanted_paths(&self.intent));
         self.once_wanted.extend(wanted.iter().cloned());
-        let is_ours =
-            |path: &&String| (wanted.contains(*path) && fresh.contains_key(*path)) || !self.is_others(path, &fresh);
+        // An empty keyed list says nothing about others' items.
+        let is_open = |path: &String| path == "/spec/pipes" && fresh[path] == json!([]);
+        let is_ours = |path: &&String| {
+            (wanted.contains(*path) && fresh.contains_key(*path) && !is_open(path)) || !self.is_others(path, &fresh)
+        };
         let ours = Vec::from_iter(self.once_wanted.iter().filter(is_ours));
         eventually(&format!("TRIMTAB_SEEDS={}..{} to converge", self.seed, self.seed + 1), || {
             let object = ns.get(&target_of(&self.intent));
