@@ -14,3 +14,7 @@ live:
     containerStatuses: [{name: main, state: {waiting: {reason: CrashLoopBackOff, message: back-off 5m0s}}}]
 expect:
   decision: apply
+  writes:
+  - action: update Pod web
+    changes:
+    - "+metadata.annotations: {\"trimtab.dev/run\":\"74d7422cf479f7be\"}"

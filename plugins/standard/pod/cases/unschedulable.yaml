@@ -14,3 +14,7 @@ live:
     conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: 0/3 nodes are available}]
 expect:
   decision: apply
+  writes:
+  - action: update Pod web
+    changes:
+    - "+metadata.annotations: {\"trimtab.dev/run\":\"74d7422cf479f7be\"}"
