@@ -18,5 +18,6 @@ mod writer;
 pub use api::{Api, ApiError};
 pub use cache::{Cache, Reader};
 pub use store::{Change, Subscription, Wake};
+pub use throttle::in_share_for;
 pub use watch::Watch;
 pub use writer::{Event, Writer};

@@ -8,6 +8,15 @@ use tokio::time::{Instant, sleep_until};
 /// The API server itself asks for 32 seconds at most.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
+tokio::task_local! {
+    static IS_ON_PARENT: bool;
+}
+
+/// Writes to parents have a share apart, so that a parent can say why it waits when its namespace's other requests are stuck.
+pub fn in_share_for<F: Future>(is_on_parent: bool, write: F) -> impl Future<Output = F::Output> {
+    IS_ON_PARENT.scope(is_on_parent, write)
+}
+
 pub struct Throttle {
     slots: Arc<Shares>,
     /// Each tenant has its own, as the server may be limiting one account or one namespace.
@@ -20,9 +29,11 @@ impl Throttle {
     }
 
     pub(super) async fn turn(&self) -> Slot {
+        let is_on_parent = IS_ON_PARENT.try_get().unwrap_or(false);
+        let share = if is_on_parent { format!("{}/parents", tenant()).into() } else { tenant() };
         loop {
             self.unpaused().await;
-            let slot = self.slots.take(&tenant()).await;
+            let slot = self.slots.take(&share).await;
             if !self.is_paused() {
                 return slot;
             }

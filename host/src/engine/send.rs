@@ -1,10 +1,9 @@
 //! Sends a plan's writes, and takes in what comes back.
 
 use super::{controller::Controller, queue::Key, world::LiveWorld};
-use crate::cluster::Event;
+use crate::cluster::{Event, in_share_for};
 use crate::model::{Action, Object, Op, Reason, Write, diff::Diff, limits::SIDE_BY_SIDE, printable};
 use crate::planner::{Channel, ChildPlan, Finding, Plan, Planner, Role, RuleNote, World, status};
-use crate::tasks::{on_behalf_of, tenant};
 use futures::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
 use std::sync::Arc;
@@ -89,9 +88,7 @@ impl Sender<'_> {
             }
         });
         if tokio::time::timeout(SLOW, &mut writes).await.is_err() {
-            // From a share of its own, since the namespace's requests may all be stuck.
-            let report = on_behalf_of(format!("{}/status", tenant()), Box::pin(self.report_slow(child, plan, parent)));
-            tokio::join!(writes, report);
+            tokio::join!(writes, Box::pin(self.report_slow(child, plan, parent)));
         }
     }
 
@@ -128,7 +125,7 @@ impl Sender<'_> {
     /// With the result as the metrics call it.
     async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let (host, target) = (&self.controller.host, &write.target);
-        let (written, notes) = host.writer.write_noting(write).await;
+        let (written, notes) = in_share_for(*target == **self.key, host.writer.write_noting(write)).await;
         self.pass_on(write, notes).await;
         let error = match written {
             Ok(after) => {
