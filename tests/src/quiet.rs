@@ -34,6 +34,16 @@ impl Host {
         self.writes_since(mark).into_iter().filter(|write| write.resource == resource).collect()
     }
 
+    /// As [`Self::writes_to`], with each run of one verb in the order of names, since siblings are written side by side.
+    #[track_caller]
+    pub fn sorted_writes_to(&self, resource: &str, mark: Mark) -> Vec<Request> {
+        let mut writes = self.writes_to(resource, mark);
+        for run in writes.chunk_by_mut(|one, next| one.verb == next.verb) {
+            run.sort_by_key(|write| write.name.clone());
+        }
+        writes
+    }
+
     /// As [`Self::writes_since`], for deletes alone.
     #[track_caller]
     pub fn deletes_since(&self, mark: Mark) -> Vec<Request> {

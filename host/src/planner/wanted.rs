@@ -53,10 +53,13 @@ pub fn parse_object(text: &str, what: &str) -> Result<Value, Fault> {
 /// In the order of their waves. An error here means that the plan as a whole cannot be trusted.
 pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>, Finding> {
     let name = &parent.controller.name;
-    if children.len() > limits::CHILDREN {
-        let message =
-            format!("plugin {name} wants {} children, over the limit of {}", children.len(), limits::CHILDREN);
-        return Err(Finding::invalid("TooManyChildren", message));
+    let too_many = |count: usize| {
+        let message = format!("plugin {name} wants {count} children, over the limit of {}", limits::CHILDREN);
+        Err(Finding::invalid("TooManyChildren", message))
+    };
+    // Chunks do not count, and each holds at least one child. Which are chunks is known once they are read.
+    if children.len() > 2 * limits::CHILDREN {
+        return too_many(children.len());
     }
     let weights = Vec::from_iter(children.iter().map(|text| 2 * text.len() + limits::Shape::of(text).weight()));
     if !parent.calls.has_room(weights.iter().sum()) {
@@ -76,6 +79,10 @@ pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>,
             return Err(invalid(format!("{} is listed twice", child.target)));
         }
         wanted.push(child);
+    }
+    let count = wanted.iter().filter(|child| child.role != Role::Chunk).count();
+    if count > limits::CHILDREN {
+        return too_many(count);
     }
     wanted.sort_by_key(|child| child.wave);
     Ok(wanted)

@@ -58,7 +58,7 @@ fn six_megabytes_arrive_in_chunks_of_which_a_missing_one_prunes_nothing_and_supe
 
     ns.apply(second[0].clone());
     assert_runs(&ns, 2, &second);
-    assert_eq!(host.writes_to("configmaps", mark), ["patch configmaps/first", "patch configmaps/last"]);
+    assert_eq!(host.sorted_writes_to("configmaps", mark), ["patch configmaps/first", "patch configmaps/last"]);
 
     host.stop();
     ns.apply(unseen);

@@ -30,7 +30,7 @@ fn assert_gap_is_made_up_for(gap_ends: impl FnOnce(&Proxy)) {
     gap_ends(&proxy);
     ns.wait_field("configmap/one", "/data/key", "ours");
     ns.wait_field("configmap/two", "/data/key", "ours");
-    assert_eq!(host.writes_to("configmaps", mark), ["patch configmaps/one", "patch configmaps/two"]);
+    assert_eq!(host.sorted_writes_to("configmaps", mark), ["patch configmaps/one", "patch configmaps/two"]);
 }
 
 #[test]

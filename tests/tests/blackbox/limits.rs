@@ -90,6 +90,14 @@ fn many_workloads_dense_dashboards_shared_anchors_and_deep_schemas_fit() {
 }
 
 #[test]
+fn chunks_do_not_count_towards_the_limit_of_children() {
+    let printed = bundle_of(lines((0..5000).map(|index| config_map(&format!("c{index}"), "")))).success();
+    assert!(printed.contains("resourcesFrom"));
+    let plan = trimtab_with_input(&["plan", "-f", "-"], printed).success();
+    assert!(plan.contains("c4999") && !plan.contains("TooManyChildren"));
+}
+
+#[test]
 fn a_source_over_a_limit_stalls_its_bundle_by_name_and_prunes_nothing() {
     let (ns, host) = start();
     let source = |name: &str, content: &[u8]| {

@@ -55,8 +55,8 @@ fn the_plan_for_exported_objects_is_what_the_host_then_does() {
 
     let mark = host.mark();
     ns.deploy(after);
-    let writes = host.writes_to("configmaps", mark);
-    assert_eq!(writes, ["patch configmaps/changed", "patch configmaps/added", "delete configmaps/dropped"]);
+    let writes = host.sorted_writes_to("configmaps", mark);
+    assert_eq!(writes, ["patch configmaps/added", "patch configmaps/changed", "delete configmaps/dropped"]);
 }
 
 #[test]

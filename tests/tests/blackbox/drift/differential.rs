@@ -96,7 +96,7 @@ impl History {
         self.edited.extend(changed.into_keys().cloned());
         // An apply also shares the fields that it leaves as they are.
         if stored["metadata"]["managedFields"].as_array().unwrap().iter().any(|it| it["manager"] == "applier") {
-            self.edited.extend(wanted_paths(other));
+            self.edited.extend(paths(fields(other)));
         }
         true
     }
@@ -140,7 +140,11 @@ fn wanted_paths(manifest: &Value) -> BTreeSet<String> {
     let mut wanted = fields(manifest);
     // A null asks for nothing, unless the schema lets it be a value.
     wanted.retain(|path, value| !value.is_null() || manifest["kind"] == "Widget" || path == "/spec/note");
-    wanted.into_keys().map(|path| path.replace("/stringData", "/data")).collect()
+    paths(wanted)
+}
+
+fn paths(fields: Fields) -> BTreeSet<String> {
+    fields.into_keys().map(|path| path.replace("/stringData", "/data")).collect()
 }
 
 fn fields(object: &Value) -> Fields {

@@ -15,14 +15,14 @@ fn kinds_that_are_not_installed_are_asked_for_once_and_noticed_when_they_come() 
     let (ns, _host, proxy) = proxied();
     let absent = (0..300).map(|index| object(&format!("absent-{index}.example/v1"), "Ghost", "one"));
     ns.apply(bundle("absent", Vec::from_iter(absent)));
-    ns.apply(bundle("late", custom("Latecomer", "one", json!({}))));
+    ns.apply(bundle("late", custom("Straggler", "one", json!({}))));
     for name in ["bundle/absent", "bundle/late"] {
         ns.wait_condition(name, "Ready", "False", "KindNotInstalled");
     }
     let looks = || proxy.arrivals(&["GET /apis"]).len() - proxy.arrivals(&["GET /apis/"]).len();
     let before = looks();
     eventually("three more looks", || (looks() >= before + 3).then_some(()).ok_or(looks().to_string()));
-    ns.apply(crd("Latecomer", "Namespaced"));
+    ns.apply(crd("Straggler", "Namespaced"));
     ns.grant("admin", "ClusterRoleBinding", "cluster-admin");
     ns.wait_ready("bundle/late");
     // Its version, and its group.

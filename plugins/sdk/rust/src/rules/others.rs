@@ -28,6 +28,17 @@ pub fn leave_to_others(mut change: Change, cx: &Context) -> Change {
     change
 }
 
+/// Whether the live object has anything at the paths in the desired one's `trimtab.dev/leave-to-others`.
+pub(super) fn has_left_values(change: &Change) -> bool {
+    left_paths(&change.desired, &Value::Null).iter().any(|path| has_any(change.live_at(""), path))
+}
+
+fn has_any(value: &Value, path: &str) -> bool {
+    let Some((outer, rest)) = path.split_once("/*") else { return value.has(path) };
+    let fields = value.at(outer).as_object().into_iter().flat_map(|map| map.values());
+    value.items(outer).iter().chain(fields).any(|member| has_any(member, rest))
+}
+
 pub(super) fn left_paths(desired: &Value, config: &Value) -> Vec<String> {
     let own = desired.annotation("trimtab.dev/leave-to-others").unwrap_or_default().split(',').map(str::trim);
     let paths = config.items("/leaveToOthers").iter().filter_map(Value::as_str).chain(own);

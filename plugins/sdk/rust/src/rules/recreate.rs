@@ -1,7 +1,7 @@
 //! Whether a change to an immutable field may delete the object.
 
-use super::{others::left_paths, replicas};
-use crate::{Change, Context, Decision, Json, Propagation, Result, Value};
+use super::{others::has_left_values, replicas};
+use crate::{Change, Context, Decision, Json, Propagation, Result};
 
 const ANNOTATION: &str = "trimtab.dev/recreate";
 
@@ -28,9 +28,7 @@ pub fn recreate(
     let configured = config["recreate"].as_str().or(config["recreate"][change.desired.kind()].as_str());
     let choice = change.desired.annotation(ANNOTATION).or(configured);
     let why = format!("{} cannot be changed in place", path.trim_start_matches('/').replace('/', "."));
-    let left = left_paths(&change.desired, &Value::Null);
-    let has_others_values = left.iter().any(|path| !change.live_at("").all(path).is_empty());
-    if !choice.map_or(unasked == Unasked::Allow && !has_others_values, |choice| choice == "allow") {
+    if !choice.map_or(unasked == Unasked::Allow && !has_left_values(&change), |choice| choice == "allow") {
         let way_out = format!("to delete the object and create it again, annotate the desired one {ANNOTATION}=allow");
         return Ok(Decision::refuse("RecreateRefused", format!("{why}; {way_out}")));
     }
