@@ -10,7 +10,7 @@ use super::api::ApiError;
 use super::requests::{MERGE, Patch, Requests, preconditions};
 use super::writer::APPLY;
 use crate::model::merged::{Leftover, Merged};
-use crate::model::{Manager, Object, Reason, names, patch_between};
+use crate::model::{Manager, Object, Reason, field_set, names, patch_between};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ pub async fn apply(requests: &Requests<'_>, mut live: Arc<Object>, intent: &Valu
         match patch_to(requests, &live, merged.object.clone(), false).await {
             // The apply will say what is wrong.
             Err(ApiError { code: 400 | 422, .. }) => {}
-            patched => live = patched?,
+            patched => live = disown_defaults(requests, patched?, intent).await?,
         }
     }
     let error = match requests.patch(requests.by(APPLY), intent, preconditions(&live)).await {
@@ -57,6 +57,19 @@ pub async fn apply(requests: &Requests<'_>, mut live: Arc<Object>, intent: &Valu
 
 async fn set_managers(requests: &Requests<'_>, live: &Object, entries: &Value) -> Stored {
     requests.patch(requests.by(MERGE), &json!({"metadata": {"managedFields": entries}}), preconditions(live)).await
+}
+
+/// A dropped field whose value was its default is back after the patch, and still ours, so the apply would remove it again.
+async fn disown_defaults(requests: &Requests<'_>, live: Arc<Object>, intent: &Value) -> Stored {
+    let applier = &requests.write.manager;
+    if !Merged::of(intent, &live, applier).empties_something {
+        return Ok(live);
+    }
+    let mut entries = Vec::from_iter(live.managers().iter().map(Manager::to_value));
+    for entry in entries.iter_mut().filter(|entry| entry["manager"] == **applier) {
+        field_set::retain_wanted(&mut entry["fieldsV1"], intent);
+    }
+    set_managers(requests, &live, &entries.into()).await
 }
 
 fn is_at_other_version(manager: &Manager, live: &Object) -> bool {

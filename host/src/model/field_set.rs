@@ -64,6 +64,22 @@ pub fn may_default_to(item: &Value, key: &Value) -> bool {
         .is_some_and(|fields| fields.iter().all(|(name, value)| item[name].is_null() || item[name] == *value))
 }
 
+/// Takes the fields that a value lacks out of a node.
+pub fn retain_wanted(node: &mut Value, wanted: &Value) {
+    let Some(members) = node.as_object_mut() else { return };
+    members.retain(|member, inner| {
+        let kept = match member.split_at_checked(2) {
+            Some(("f:", name)) => wanted.get(name),
+            Some(("k:", key)) => {
+                let key = serde_json::from_str(key).unwrap_or_default();
+                wanted.as_array().and_then(|items| items.iter().find(|item| may_default_to(item, &key)))
+            }
+            _ => return true,
+        };
+        kept.inspect(|wanted| retain_wanted(inner, wanted)).is_some()
+    });
+}
+
 /// The part of a value that a node owns.
 pub fn extract(value: &Value, node: &Value) -> Value {
     match value {

@@ -26,7 +26,14 @@ fn is_taken_over(manager: &Manager, applier: &str, is_adopting: bool) -> bool {
 
 /// The fields that count as the applier's in its next apply, and each other manager's.
 pub fn split(live: &Object, applier: &str, is_adopting: bool) -> (Value, Vec<Value>) {
-    field_set::split(live, |manager| is_taken_over(manager, applier, is_adopting))
+    let (mut ours, others) = field_set::split(live, |manager| is_taken_over(manager, applier, is_adopting));
+    // An installer that applied `stringData` is on record for that, though the keys are stored in `data`.
+    if live.reference.kind.is("", "Secret")
+        && let Some(keys) = ours.as_object_mut().and_then(|fields| fields.remove("f:stringData"))
+    {
+        json_patch::merge(&mut ours, &json!({"f:data": keys}));
+    }
+    (ours, others)
 }
 
 /// A step's entry would keep a field in place after the intent has dropped it, so it goes with the next apply.

@@ -25,6 +25,27 @@ fn an_emptied_or_null_field_is_stored_as_kubectl_apply_would_store_it() {
 }
 
 #[test]
+fn a_map_can_be_emptied_of_a_field_that_had_its_default_value() {
+    let (ns, host) = start();
+    ns.apply(typed_crd("Stove", json!({"size": {"type": "integer", "default": 3}})));
+    for wanted in [json!({"size": 3}), json!({})] {
+        ns.deploy(bundle("app", custom("Stove", "one", wanted)));
+        assert_eq!(ns.field("stove/one", "/spec"), json!({"size": 3}));
+    }
+    host.assert_quiet_across_restart();
+}
+
+#[test]
+fn an_adopted_secret_loses_a_dropped_key_that_its_installer_applied_as_string_data() {
+    let (ns, host) = start();
+    let installed = secret("login", "1").with("/stringData/old", "1");
+    ns.send("APPLY", "secret/login?fieldManager=helm", &installed).unwrap();
+    ns.deploy(bundle("app", secret("login", "1").annotated("trimtab.dev/adopt", "true")));
+    assert_eq!(ns.field("secret/login", "/data"), json!({"key": "MQ=="}));
+    host.assert_quiet_across_restart();
+}
+
+#[test]
 fn a_built_in_struct_that_is_emptied_stays() {
     let (ns, host) = start();
     const SELECTOR: &str = "/spec/selector";

@@ -105,8 +105,11 @@ impl History {
     fn assert_converges(&mut self, ns: &Namespace) {
         let (fresh, wanted) = (fields(&fresh(ns, &self.intent).unwrap()), wanted_paths(&self.intent));
         self.once_wanted.extend(wanted.iter().cloned());
-        // An empty keyed list says nothing about others' items.
-        let is_open = |path: &String| path == "/spec/pipes" && fresh[path] == json!([]);
+        // An empty keyed list says nothing about others' items, nor a null about their keys.
+        let is_open = |path: &String| {
+            let has_others_keys = || self.edited.iter().any(|edited| edited.starts_with(&format!("{path}/")));
+            (path == "/spec/pipes" && fresh[path] == json!([])) || (fresh[path].is_null() && has_others_keys())
+        };
         let is_ours = |path: &&String| {
             (wanted.contains(*path) && fresh.contains_key(*path) && !is_open(path)) || !self.is_others(path, &fresh)
         };
@@ -114,7 +117,10 @@ impl History {
         eventually(&format!("TRIMTAB_SEEDS={}..{} to converge", self.seed, self.seed + 1), || {
             let object = ns.get(&target_of(&self.intent));
             let live = fields(&object);
-            let Some(path) = ours.iter().find(|path| live.get(**path) != fresh.get(**path)) else { return Ok(()) };
+            // An apply of an empty keyed list owns nothing, so no later one removes it.
+            let is_unowned = |path: &str| path == "/spec/pipes" && !fresh.contains_key(path) && live[path] == json!([]);
+            let differs = |path: &&&String| live.get(**path) != fresh.get(**path) && !is_unowned(path);
+            let Some(path) = ours.iter().find(differs) else { return Ok(()) };
             let [is, should] = [&live, &fresh].map(|it| json!(it.get(*path)));
             Err(format!("{path} is {is}, and not {should}, after\n{}\nlive: {object}", self.told.join("\n")))
         });
