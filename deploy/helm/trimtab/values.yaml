@@ -21,7 +21,7 @@ admission:
   # Lets the rules that have `admission` act on what others write too. Read docs/security.md first.
   enabled: false
 
-# The most requests that a replica has under way to the API server. One namespace gets half at most.
+# The most requests that a replica has under way to the API server. One namespace's writes get half at most.
 maxRequests: 128
 
 logFormat: json

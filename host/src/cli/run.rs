@@ -41,7 +41,7 @@ pub struct Args {
     /// Write only while holding a Lease, and otherwise stand by
     #[arg(long)]
     leader_elect: bool,
-    /// The most requests to have under way to the API server, watches apart. One namespace gets half at most
+    /// The most requests to have under way to the API server, apart from watches and the Lease: 2 or more
     #[arg(long, value_name = "N", default_value_t = Api::REQUESTS, value_parser = clap::value_parser!(u16).range(2..))]
     max_requests: u16,
     #[arg(long, value_enum, default_value_t)]

@@ -1,14 +1,12 @@
-//! The watches that someone needs right now, and reads that subscribe to what they read.
+//! The watches that someone needs right now.
 
 use super::Api;
-use super::store::{Change, Subscription, Topic, Wake};
 use super::watch::{Place, Watch};
-use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, selector};
+use crate::model::{Found, Kind, Object, ObjectRef, Query};
 use kube::core::{Selector, SelectorExt};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 /// Past this many namespaces with the same list, one watch of the whole cluster is cheaper.
@@ -16,8 +14,6 @@ const NARROW_WATCHES: usize = 32;
 /// Past this many names of one kind, in one namespace or in all, one watch of the kind takes the place of the next.
 const NAMES_IN_NAMESPACE: usize = 16;
 const NAMES: usize = 256;
-
-static MANAGED: LazyLock<Selector> = LazyLock::new(selector::managed);
 
 pub struct Cache {
     pub api: Arc<Api>,
@@ -60,7 +56,7 @@ impl Cache {
         watch
     }
 
-    fn watch_list(&self, Query { kind, namespace, selector, .. }: &Query) -> Arc<Watch> {
+    pub(super) fn watch_list(&self, Query { kind, namespace, selector, .. }: &Query) -> Arc<Watch> {
         let is_same = |watch: &Arc<Watch>| watch.selector == *selector;
         let running = self
             .covering(kind, namespace.as_deref(), None)
@@ -83,7 +79,7 @@ impl Cache {
     }
 
     /// Whether this name would be one too many to watch on its own.
-    fn has_many_names(&self, target: &ObjectRef) -> bool {
+    pub(super) fn has_many_names(&self, target: &ObjectRef) -> bool {
         let is_running = |watches: &Vec<Weak<Watch>>| watches.iter().any(|watch| watch.strong_count() > 0);
         let watches = self.watches.lock();
         if watches.get(&place(&target.kind, target.namespace(), Some(&target.name))).is_some_and(is_running) {
@@ -103,7 +99,7 @@ impl Cache {
         places.iter().filter_map(|place| watches.get(place)).flatten().filter_map(Weak::upgrade).collect()
     }
 
-    fn covering_object(&self, target: &ObjectRef) -> Vec<Arc<Watch>> {
+    pub(super) fn covering_object(&self, target: &ObjectRef) -> Vec<Arc<Watch>> {
         self.covering(&target.kind, target.namespace(), Some(&target.name))
     }
 
@@ -149,7 +145,7 @@ impl Cache {
         ages
     }
 
-    fn discovery(&self, kind: &Kind) -> Arc<Watch> {
+    pub(super) fn discovery(&self, kind: &Kind) -> Arc<Watch> {
         let mut discoveries = self.discoveries.lock();
         discoveries.get(kind).and_then(Weak::upgrade).unwrap_or_else(|| {
             let watch = Arc::new(Watch::discovery(&self.api, kind.clone()));
@@ -162,116 +158,4 @@ impl Cache {
 
 fn place(kind: &Kind, namespace: Option<&str>, name: Option<&str>) -> Place {
     Place { kind: kind.clone(), namespace: namespace.map(String::from), name: name.map(String::from) }
-}
-
-/// Reads from the cache on someone's behalf, who is woken when what was read changes.
-pub struct Reader {
-    pub cache: Arc<Cache>,
-    wake: Arc<dyn Wake>,
-    /// By the address of the watch, so that reading a thing twice subscribes once.
-    subscriptions: Mutex<BTreeMap<(usize, Topic), Subscription>>,
-    has_read_in_doubt: AtomicBool,
-}
-
-impl Reader {
-    pub fn new(cache: Arc<Cache>, wake: Arc<dyn Wake>) -> Self {
-        Self { cache, wake, subscriptions: Mutex::default(), has_read_in_doubt: false.into() }
-    }
-
-    /// For a change that no subscription will report.
-    pub fn wake(&self) {
-        self.wake.wake(&Change { object: None, version: 0, is_initial: false });
-    }
-
-    pub fn subscription_count(&self) -> usize {
-        self.subscriptions.lock().len()
-    }
-
-    /// Whether anything was read from a watch that is [in doubt](Cache::is_in_doubt), or was at the time.
-    pub fn is_in_doubt(&self) -> bool {
-        self.has_read_in_doubt.load(Relaxed)
-            || self.subscriptions.lock().values().any(|subscription| self.cache.is_in_doubt(&subscription.watch))
-    }
-
-    /// The wake-ups last as long as these do.
-    pub fn take_subscriptions(&self) -> Box<[Subscription]> {
-        std::mem::take(&mut *self.subscriptions.lock()).into_values().collect()
-    }
-
-    /// Subscribes before the read, so that no change can fall between the two.
-    async fn open(&self, watch: &Arc<Watch>, topic: Topic) -> Result<(), ReadError> {
-        let subscribe = || {
-            let id = (Arc::as_ptr(watch).addr(), topic);
-            self.subscriptions.lock().entry(id).or_insert_with(|| watch.subscribe(topic, self.wake.clone()));
-        };
-        if !watch.is_ready() {
-            // The first list would only wake the reader for what it is about to read.
-            watch.ready().await.ok();
-        }
-        subscribe();
-        self.has_read_in_doubt.fetch_or(watch.is_ready() && self.cache.is_in_doubt(watch), Relaxed);
-        watch.ready().await
-    }
-
-    pub async fn kind_info(&self, kind: &Kind) -> Result<KindInfo, ReadError> {
-        if let Some(resource) = self.cache.api.known(kind) {
-            return Ok(resource.info);
-        }
-        let discovery = self.cache.discovery(kind);
-        if discovery.ready().await.is_ok()
-            && let Some(resource) = self.cache.api.known(kind)
-        {
-            return Ok(resource.info);
-        }
-        self.open(&discovery, Topic::list(None, None)).await?;
-        Ok(self.cache.api.resource(kind).await?.info)
-    }
-
-    /// Subscribes to a child in the watch that all managed children of the kind share.
-    pub async fn watch_child(&self, target: &ObjectRef) -> Result<Arc<Watch>, ReadError> {
-        let namespace = target.namespace().filter(|_| !self.cache.namespaces.is_empty());
-        let watch = self.cache.watch(&target.kind, namespace, None, &MANAGED);
-        self.open(&watch, Topic::object(target)).await.map(|()| watch)
-    }
-
-    /// From a watch that has the object anyway, or else from a watch of that one name.
-    pub async fn get(&self, target: &ObjectRef) -> Found {
-        for watch in self.cache.covering_object(target).iter().filter(|watch| watch.is_ready()) {
-            if watch.selector.selects_all() {
-                return self.read(watch, target).await;
-            }
-            if watch.store.get(target).is_some()
-                && let Some(found) = self.read(watch, target).await?
-            {
-                return Ok(Some(found));
-            }
-        }
-        if self.cache.has_many_names(target) {
-            match self.read(&self.cache.watch_list(&Query::all(&target.kind, target.namespace())), target).await {
-                // RBAC may allow just these names.
-                Err(ReadError::Denied(_)) => {}
-                found => return found,
-            }
-        }
-        self.read(&self.cache.watch(&target.kind, target.namespace(), Some(&target.name), &Selector::default()), target)
-            .await
-    }
-
-    async fn read(&self, watch: &Arc<Watch>, target: &ObjectRef) -> Found {
-        self.open(watch, Topic::object(target)).await?;
-        Ok(watch.store.get(target))
-    }
-
-    pub async fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
-        let (watch, namespace, field) =
-            (self.cache.watch_list(query), query.namespace.as_deref(), query.field.as_ref());
-        let index = field.and_then(|field| watch.store.index(&field.path));
-        // Only an index tells which changes concern a field's value.
-        let topic = Topic::list(namespace, field.filter(|_| index.is_some()));
-        let opened = self.open(&watch, topic).await;
-        let id = (Arc::as_ptr(&watch).addr(), topic);
-        self.subscriptions.lock().entry(id).and_modify(|subscription| subscription.index = index);
-        opened?;
-        Ok(watch.store.list(namespace, field).iter().map(|packed| packed.unpack()).collect())
-    }
 }

@@ -120,6 +120,10 @@ impl Store {
         packed.map(|packed| packed.unpack())
     }
 
+    pub fn version(&self, target: &ObjectRef) -> Option<u64> {
+        self.inner.lock().objects.get(&key(target)).map(|packed| packed.version)
+    }
+
     pub(super) fn newest(&self) -> Option<Arc<Object>> {
         let packed = self.inner.lock().objects.values().max_by_key(|object| object.version).cloned();
         packed.map(|packed| packed.unpack())

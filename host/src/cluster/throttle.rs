@@ -3,23 +3,43 @@
 use crate::tasks::{Shares, Slot, Tenant, tenant};
 use parking_lot::Mutex;
 use std::{collections::HashMap, sync::Arc, time::Duration};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep};
 
 /// The API server itself asks for 32 seconds at most.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 tokio::task_local! {
-    static IS_ON_PARENT: bool;
+    static LANE: Lane;
 }
 
-/// Writes to parents have a share apart, so that a parent can say why it waits when its namespace's other requests are stuck.
-pub fn in_share_for<F: Future>(is_on_parent: bool, write: F) -> impl Future<Output = F::Output> {
-    IS_ON_PARENT.scope(is_on_parent, write)
+/// Each namespace has two shares, so that a parent can still be planned, and say why it waits, when writes to children
+/// are stuck.
+#[derive(Clone, Copy)]
+pub enum Lane {
+    ChildWrites,
+    Other,
+}
+
+impl Lane {
+    pub fn carry<F: Future>(self, requests: F) -> impl Future<Output = F::Output> {
+        LANE.scope(self, requests)
+    }
+
+    fn current() -> Self {
+        LANE.try_get().unwrap_or(Self::Other)
+    }
+
+    fn share(self) -> Tenant {
+        match self {
+            Self::ChildWrites => format!("{}/children", tenant()).into(),
+            Self::Other => tenant(),
+        }
+    }
 }
 
 pub struct Throttle {
     slots: Arc<Shares>,
-    /// Each tenant has its own, as the server may be limiting one account or one namespace.
+    /// Each share has its own, as the server may be limiting one account or one namespace.
     paused_until: Mutex<HashMap<Tenant, Instant>>,
 }
 
@@ -29,12 +49,11 @@ impl Throttle {
     }
 
     pub(super) async fn turn(&self) -> Slot {
-        let is_on_parent = IS_ON_PARENT.try_get().unwrap_or(false);
-        let share = if is_on_parent { format!("{}/parents", tenant()).into() } else { tenant() };
+        let lane = Lane::current();
         loop {
-            self.unpaused().await;
-            let slot = self.slots.take(&share).await;
-            if !self.is_paused() {
+            self.unpaused(lane).await;
+            let slot = self.slots.take(&lane.share()).await;
+            if self.pause_left(lane).is_none() {
                 return slot;
             }
         }
@@ -43,22 +62,20 @@ impl Throttle {
     pub(super) fn pause(&self, time: Duration) {
         let (mut paused, now) = (self.paused_until.lock(), Instant::now());
         paused.retain(|_, until| *until > now);
-        let until = paused.entry(tenant()).or_insert(now);
+        let until = paused.entry(Lane::current().share()).or_insert(now);
         *until = (now + time.min(LONGEST_PAUSE)).max(*until);
     }
 
-    pub fn is_paused(&self) -> bool {
-        self.pause_ends().is_some()
-    }
-
-    pub async fn unpaused(&self) {
-        while let Some(end) = self.pause_ends() {
-            sleep_until(end).await;
+    pub async fn unpaused(&self, lane: Lane) {
+        while let Some(left) = self.pause_left(lane) {
+            sleep(left).await;
         }
     }
 
-    fn pause_ends(&self) -> Option<Instant> {
-        self.paused_until.lock().get(&tenant()).copied().filter(|end| *end > Instant::now())
+    pub fn pause_left(&self, lane: Lane) -> Option<Duration> {
+        let paused = self.paused_until.lock();
+        let until = if paused.is_empty() { None } else { paused.get(&lane.share()) };
+        until?.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
     }
 }
 

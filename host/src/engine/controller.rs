@@ -3,7 +3,7 @@
 use super::queue::{Key, Priority, Queue, tenant_of};
 use super::{Host, handovers::Posted, reconcile::Reconcile, write_backoff::WriteBackoff};
 use crate::cluster::{Subscription, Watch};
-use crate::model::{Kind, Object, ObjectRef, Packed, Reason, selector};
+use crate::model::{Kind, Object, ObjectRef, Packed, Reason, names, selector};
 use crate::plugins::{Controlled, Verb};
 use crate::tasks::{Shares, on_behalf_of, spawn_vital};
 use futures::future::join_all;
@@ -93,10 +93,15 @@ impl Controller {
         self.watches.iter().filter_map(|watch| watch.store.get(key)).max_by_key(|parent| parent.packed.version)
     }
 
-    /// Whether the cache has a later spec of this parent, or shows that it is being deleted.
-    pub fn has_moved_on(&self, parent: &Object) -> bool {
-        let mut cached = self.watches.iter().filter_map(|watch| watch.store.get(&parent.reference));
-        cached.any(|it| it.packed.version > parent.packed.version && it.meta.generation != parent.meta.generation)
+    /// Whether the cache shows that a plan for this parent is out of date. `checked` is the last version that did not.
+    pub fn has_moved_on(&self, parent: &Object, checked: &mut u64) -> bool {
+        let version = self.watches.iter().filter_map(|watch| watch.store.version(&parent.reference)).max();
+        if version.is_some_and(|version| version <= *checked) {
+            return false;
+        }
+        let Some(latest) = self.parent(&parent.reference) else { return true };
+        *checked = latest.packed.version;
+        wishes(&latest) != wishes(parent)
     }
 
     pub fn is_in_doubt(&self) -> bool {
@@ -146,6 +151,15 @@ impl Controller {
             }));
         }
     }
+}
+
+/// What a parent's user can say, without what the host records there.
+fn wishes(parent: &Object) -> impl PartialEq + '_ {
+    let meta = &parent.meta;
+    let is_users =
+        |(key, _): &(&String, &String)| !key.starts_with(names::INVENTORY_PREFIX) && *key != names::TRACKED_LABEL;
+    let texts = [&meta.labels, &meta.annotations].map(|texts| Vec::from_iter(texts.iter().filter(is_users)));
+    (&meta.uid, meta.generation, meta.deletion_timestamp, texts)
 }
 
 impl Handle {

@@ -3,6 +3,7 @@
 use super::controller::{Controller, Memory};
 use super::queue::{Key, Requeue, backoff};
 use super::{handovers::Posted, send::Sender, send::Sent, trials::Trials, world::LiveWorld};
+use crate::cluster::Lane;
 use crate::model::{Object, ObjectRef, names};
 use crate::planner::{
     Cause, Channel, DriftMemo, Finding, Freshness, Notice, Phase, Plan, Planner, Withheld, World, status,
@@ -48,7 +49,7 @@ pub struct Ended {
 impl<'a> Reconcile<'a> {
     pub fn new(controller: &'a Controller, key: &'a Key, mut memory: Memory, worker: Slot) -> Self {
         let wake = Arc::new(Requeue { queue: controller.queue.clone(), key: key.clone() });
-        let world = LiveWorld::new(&controller.host, wake, worker, &mut memory);
+        let world = LiveWorld::new(&controller.host, key, wake, worker, &mut memory);
         let plugins = controller.host.plugins.borrow().clone();
         let drift_memo = DriftMemo::new(std::mem::take(&mut memory.in_order));
         let planner = Planner::remembering(world.clone(), plugins.clone(), drift_memo);
@@ -122,11 +123,17 @@ impl<'a> Reconcile<'a> {
             round += 1;
             self.best = self.best.min((plan.unfinished, round));
             if plan.writes().next().is_some() && round <= ROUNDS {
-                if self.sender().carry_out(&plan, &parent).await == Sent::Done {
+                let sent = self.sender().carry_out(&plan, &parent).await;
+                if matches!(sent, Sent::Done | Sent::Outdated) {
                     self.memory.parent = self.parent().map(|parent| parent.packed.clone());
-                    if plan.phase == Phase::Finished {
-                        return None;
+                }
+                match sent {
+                    Sent::Done if plan.phase == Phase::Finished => return None,
+                    Sent::Outdated => {
+                        self.world.forget();
+                        self.confirmed = None;
                     }
+                    _ => {}
                 }
                 continue;
             }
@@ -148,10 +155,11 @@ impl<'a> Reconcile<'a> {
         let mut fresh_starts = 0..FRESH_STARTS;
         loop {
             // A plan that was made before the pause would be old by its end.
-            self.world.aside(self.controller.host.cache.api.throttle.unpaused()).await;
+            self.world.aside(self.controller.host.cache.api.throttle.unpaused(Lane::Other)).await;
             // Before the read, since the watch may catch up while the plan is made.
             let was_in_doubt = self.controller.is_in_doubt();
             let parent = self.parent()?;
+            self.world.reader.take_inputs_changed();
             let plan = self.plan(&parent).await;
             let has_broken = self.world.forget_if_broken();
             if has_broken && fresh_starts.next().is_some() {

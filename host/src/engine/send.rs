@@ -1,7 +1,7 @@
 //! Sends a plan's writes, and takes in what comes back.
 
 use super::{controller::Controller, queue::Key, world::LiveWorld};
-use crate::cluster::{Event, in_share_for};
+use crate::cluster::{Event, Lane};
 use crate::model::{Action, Object, Op, Reason, Write, diff::Diff, limits::SIDE_BY_SIDE, printable};
 use crate::planner::{Channel, ChildPlan, Finding, Plan, Planner, Role, RuleNote, World, status};
 use futures::{StreamExt, stream::FuturesUnordered};
@@ -13,10 +13,10 @@ use tracing::{info, warn};
 
 /// The most that one write is allowed to say.
 const NOTES: usize = 5;
-/// A write that takes this long is slow, and its parent says so.
+/// A write or a plan that takes this long is slow, and its parent says so.
 const SLOW: Duration = Duration::from_secs(3);
-/// How often a plan that is being sent is checked against its parent.
-const RECHECK: Duration = Duration::from_millis(250);
+/// A plan is sent for this long whatever its inputs do, so that inputs which never rest cannot stop a prune.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 /// For one plan.
 pub struct Sender<'a> {
@@ -33,10 +33,12 @@ pub enum Sent {
     /// The object was not as the decision saw it.
     Conflict,
     Failed,
+    /// The rest of a plan was dropped, as what it was made from has changed.
+    Outdated,
 }
 
 impl Sender<'_> {
-    /// A child's failure leaves its siblings to proceed. The result is that of the prerequisites.
+    /// A child's failure leaves its siblings to proceed. Only a prerequisite's shows in the result.
     pub async fn carry_out(&self, plan: &Plan, parent: &Object) -> Sent {
         let (host, began) = (&self.controller.host, Instant::now());
         for write in &plan.prerequisites {
@@ -47,30 +49,35 @@ impl Sender<'_> {
                 failed => return failed,
             }
         }
-        let mut checked = began;
+        let (mut checked, deletes) = (parent.packed.version, plan.writes().any(|write| write.op.deletes()));
         let mut is_outdated = || {
-            let is_due = checked.elapsed() > RECHECK;
-            checked = if is_due { Instant::now() } else { checked };
             // The server that comes back may have a restored etcd, in which this plan's parent never was.
             host.cache.has_broken_since(began)
-                || host.cache.api.throttle.is_paused()
-                || (is_due && self.controller.has_moved_on(parent))
+                || host.cache.api.throttle.pause_left(Lane::ChildWrites).is_some()
+                || self.controller.has_moved_on(parent, &mut checked)
+                || (deletes && began.elapsed() > HEAD_START && self.world.reader.take_inputs_changed())
         };
-        let mut under_way = FuturesUnordered::new();
+        let (mut under_way, mut sent, mut is_long) = (FuturesUnordered::new(), Sent::Done, false);
         'plan: for batch in plan.batches() {
             for child in batch {
                 if under_way.len() == SIDE_BY_SIDE {
                     under_way.next().await;
                 }
+                if !is_long && began.elapsed() > SLOW && !self.is_slow.load(Relaxed) {
+                    is_long = true;
+                    let finding = Finding::waiting("Pending", "its children are being written");
+                    tokio::join!(Box::pin(self.report_early(finding, plan, parent)), finish(&mut under_way));
+                }
                 if is_outdated() {
+                    sent = Sent::Outdated;
                     break 'plan;
                 }
                 under_way.push(self.write_child(child, plan, parent));
             }
-            while under_way.next().await.is_some() {}
+            finish(&mut under_way).await;
         }
-        while under_way.next().await.is_some() {}
-        Sent::Done
+        finish(&mut under_way).await;
+        sent
     }
 
     async fn write_child(&self, child: &ChildPlan, plan: &Plan, parent: &Object) {
@@ -92,14 +99,19 @@ impl Sender<'_> {
         }
     }
 
-    async fn report_slow(&self, child: &ChildPlan, plan: &Plan, planned: &Object) {
+    async fn report_slow(&self, child: &ChildPlan, plan: &Plan, parent: &Object) {
         if self.is_slow.swap(true, Relaxed) {
             return;
         }
         self.world.step_aside();
         let message = format!("its write has had no answer for {SLOW:?}; an admission webhook may be slow");
         warn!(object = %child.target, parent = %self.key, "{message}");
-        let (name, finding) = (&self.controller.name, Finding::waiting("SlowWrite", message).about(&child.target));
+        self.report_early(Finding::waiting("SlowWrite", message).about(&child.target), plan, parent).await;
+    }
+
+    /// Writes the status while a plan is still being sent, so that the parent does not go on saying Ready.
+    async fn report_early(&self, finding: Finding, plan: &Plan, planned: &Object) {
+        let name = &self.controller.name;
         let Some(parent) = self.controller.parent(self.key) else { return };
         let says_more = |it: &Value| {
             it["type"] == "Ready"
@@ -125,7 +137,7 @@ impl Sender<'_> {
     /// With the result as the metrics call it.
     async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let (host, target) = (&self.controller.host, &write.target);
-        let (written, notes) = in_share_for(*target == **self.key, host.writer.write_noting(write)).await;
+        let (written, notes) = self.world.lane(write).carry(host.writer.write_noting(write)).await;
         self.pass_on(write, notes).await;
         let error = match written {
             Ok(after) => {
@@ -206,6 +218,10 @@ impl Sender<'_> {
             self.controller.host.writer.event(Event { about, is_warning, reason, plugin, is_once }).await;
         }
     }
+}
+
+async fn finish(under_way: &mut FuturesUnordered<impl Future<Output = ()>>) {
+    while under_way.next().await.is_some() {}
 }
 
 /// The writes that a person would want to find in the parent's Events.

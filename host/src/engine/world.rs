@@ -1,9 +1,9 @@
 //! The live cluster, as one reconcile sees it.
 
-use super::{Host, controller::Memory, write_backoff::WriteBackoff};
-use crate::cluster::{Reader, Wake};
+use super::{Host, controller::Memory, queue::Key, write_backoff::WriteBackoff};
+use crate::cluster::{Lane, Reader, Wake};
 use crate::model::{Carried, Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write, fingerprint, names};
-use crate::planner::{CallReport, Freshness, Handover, Withheld, World, ownership::Owner};
+use crate::planner::{CallReport, Cause, Finding, Freshness, Handover, Withheld, World, ownership::Owner};
 use crate::plugins::Grants;
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use crate::tasks::{Account, Shares, Slot, tenant};
@@ -16,6 +16,7 @@ use std::time::Instant;
 
 pub struct LiveWorld {
     host: Arc<Host>,
+    parent: Key,
     pub reader: Reader,
     /// What the API server itself has said during this reconcile. It goes before the cache.
     answers: Mutex<HashMap<ObjectRef, Option<Arc<Object>>>>,
@@ -37,10 +38,11 @@ pub struct LiveWorld {
 
 impl LiveWorld {
     /// Takes what it needs from `memory`, until [`Self::end`].
-    pub fn new(host: &Arc<Host>, wake: Arc<dyn Wake>, worker: Slot, memory: &mut Memory) -> Arc<Self> {
+    pub fn new(host: &Arc<Host>, parent: &Key, wake: Arc<dyn Wake>, worker: Slot, memory: &mut Memory) -> Arc<Self> {
         let (reader, worker) = (Reader::new(host.cache.clone(), wake), Mutex::new(Some(worker)));
         Arc::new(Self {
             host: host.clone(),
+            parent: parent.clone(),
             reader,
             answers: Mutex::default(),
             answers_since: Instant::now().into(),
@@ -107,6 +109,23 @@ impl LiveWorld {
             self.answers.lock().clear();
         }
         has_broken
+    }
+
+    /// For when what was read has changed since.
+    pub fn forget(&self) {
+        self.answers.lock().clear();
+    }
+
+    pub fn lane(&self, write: &Write) -> Lane {
+        if write.target == *self.parent { Lane::Other } else { Lane::ChildWrites }
+    }
+
+    /// A write to a child does not wait out a pause that the API server has asked for. Its parent says so, and tries again.
+    fn throttled(&self, write: &Write) -> Option<Withheld> {
+        let left =
+            self.host.cache.api.throttle.pause_left(Lane::ChildWrites).filter(|_| write.target != *self.parent)?;
+        let finding = Finding::new(Cause::Unavailable, "Throttled", "the API server has asked for a pause in writes");
+        Some(Withheld::Paused(Finding { recheck_after: Some(left), ..finding.about(&write.target) }))
     }
 
     pub fn answer(&self, target: &ObjectRef) -> Option<Option<Arc<Object>>> {
@@ -229,7 +248,7 @@ impl World for LiveWorld {
     }
 
     fn withheld(&self, write: &Write) -> Option<Withheld> {
-        self.backoff.lock().check(write, Instant::now())
+        self.backoff.lock().check(write, Instant::now()).or_else(|| self.throttled(write))
     }
 
     fn adopter(&self, child: &ObjectRef, owner: &Owner) -> Option<Owner> {

@@ -2,6 +2,7 @@
 //!
 //! These assert counts and progress. The benchmark has the timings.
 
+mod interrupted;
 mod requests;
 mod size;
 
@@ -12,6 +13,13 @@ fn neighbours() -> (Namespace, Namespace, Host) {
     let [noisy, quiet] = [(); 2].map(|()| Cluster::shared().namespace());
     let host = Host::new(&noisy).with_args(&["--namespace", &quiet.name]);
     (noisy, quiet, host)
+}
+
+fn proxied() -> (Namespace, Host, Proxy) {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    (ns, host.started(), proxy)
 }
 
 fn config_maps(prefix: &str, count: usize) -> Vec<Value> {

@@ -3,13 +3,6 @@
 use super::*;
 use std::time::Duration;
 
-fn proxied() -> (Namespace, Host, Proxy) {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    (ns, host.started(), proxy)
-}
-
 #[test]
 fn kinds_that_are_not_installed_are_asked_for_once_and_noticed_when_they_come() {
     let (ns, _host, proxy) = proxied();
@@ -74,6 +67,34 @@ fn a_write_a_list_and_a_watch_each_wait_as_long_as_the_server_asks() {
         ns.wait_ready("bundle/app");
         assert_paused(&proxy, &parts, Duration::from_secs(2));
     }
+}
+
+#[test]
+fn during_a_long_pause_no_parent_with_a_missing_child_says_ready() {
+    let (ns, _host, proxy) = proxied();
+    let names = ["first", "second"];
+    names.into_iter().for_each(|name| drop(ns.deploy(bundle(name, config_map(name, "1")))));
+    proxy.throttle("PATCH", "/configmaps/", 86_400);
+    for (name, reason) in names.into_iter().zip(["WriteFailed", "Throttled"]) {
+        ns.delete(&format!("configmap/{name}"));
+        ns.wait_condition(&format!("bundle/{name}"), "Ready", "False", reason);
+    }
+    assert_eq!(proxy.held(), 1);
+}
+
+#[test]
+fn a_parent_whose_repair_queues_behind_its_namespaces_slow_writes_says_so() {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns).with_args(&["--max-requests", "8"]);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    ns.deploy(bundle("older", config_map("settings", "1")));
+    proxy.hold("PATCH", "/configmaps/");
+    ns.apply(bundle("slow", config_maps("slow", 40)));
+    wait_held(&proxy, 4);
+    ns.delete("configmap/settings");
+    ns.wait_condition("bundle/older", "Ready", "False", "SlowWrite");
+    assert_eq!(proxy.held(), 4);
 }
 
 #[test]
