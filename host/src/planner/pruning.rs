@@ -28,6 +28,10 @@ pub async fn plan(parent: &Parent, wanted: &[Wanted], plans: &[ChildPlan]) -> Pr
 
     let Survey { mut removal, leaving } = removal::survey(parent, dropped).await;
     removal.entries.extend(perhaps_wanted.into_iter().map(|it| (it.clone(), parent.inventory.children[it].clone())));
+    // A restore may have dropped a child's ownerReference, and then only a finalizer takes it along with its parent.
+    for child in leaving.iter().filter(|it| it.live.as_ref().is_ok_and(|it| !parent.owner.is_attached(&it.object))) {
+        removal.entries.entry(child.target.clone()).or_default().detached = true;
+    }
     let is_findable =
         |it: &&Leaving| it.live.as_ref().is_ok_and(|live| unlisted::is_findable(&live.object, &parent.owner));
     let findable = leaving.iter().filter(is_findable).map(|it| it.target.clone()).collect();

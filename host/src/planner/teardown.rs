@@ -88,14 +88,15 @@ async fn is_orphaning(parent: &Parent) -> Result<bool, Finding> {
     }
     lookahead::stored(parent, &Vec::from_iter(parent.inventory.children.keys())).await;
     let (mut has_attached, mut has_restored) = (false, false);
-    for (target, _) in parent.inventory.children.iter().filter(|(_, entry)| !entry.detached) {
+    for (target, entry) in parent.inventory.children.iter().filter(|(target, _)| parent.owner.can_attach(target)) {
         match claim::find_owned(parent, target).await.map_err(|finding| finding.about(target))? {
+            Some(live) if entry.detached && deletion::is_kept(&live.object) => {}
             Some(live) if parent.owner.is_attached(&live.object) => has_attached = true,
             Some(live) if Owner::of(&live.object).is_some_and(|mark| mark.uid != parent.owner.uid) => {
                 has_restored = true
             }
-            Some(_) => return Ok(true),
-            None => {}
+            Some(_) if !entry.detached => return Ok(true),
+            _ => {}
         }
     }
     // A restored child that was not taken back yet had no reference to lose. If no other child tells, they stay.

@@ -168,6 +168,19 @@ fn a_child_that_was_about_to_be_pruned_at_the_backup_is_pruned_after_the_restore
 }
 
 #[test]
+fn a_restored_child_whose_pruning_waits_goes_with_its_parent() {
+    let (old, _host) = start();
+    old.deploy(bundle("app", [config_map("settings", "1"), config_map("dropped", "1")]));
+    old.deploy_stalled(bundle("app", [config_map("settings", "1"), object("v1", "ConfigMpa", "next")]));
+    let ns = afresh(&old);
+    Backup::of(&old, &KINDS).restore(&ns, Restore::default());
+    let _host = Host::new(&ns).started();
+    ns.wait_condition(APP, "Ready", "False", "pruning of");
+    ns.delete(APP);
+    ns.wait_gone("configmap/dropped");
+}
+
+#[test]
 fn only_a_namesake_takes_a_child_back_and_only_with_the_authority_to_write_it() {
     let (old, _host) = start();
     let role = object("rbac.authorization.k8s.io/v1", "Role", "reader");
