@@ -11,6 +11,8 @@ use std::sync::{Arc, Weak};
 pub struct Board {
     /// By child.
     notices: Mutex<HashMap<ObjectRef, Vec<Notice>>>,
+    /// By child, the owners that were told of an open request, and must hear when it comes down.
+    told: Mutex<HashMap<ObjectRef, BTreeSet<Owner>>>,
     /// Each controller's name, kind and queue.
     queues: Mutex<Vec<(String, Kind, Weak<Queue>)>>,
 }
@@ -31,6 +33,11 @@ impl Board {
     /// The first to have asked. A request names the mark that it saw, which a restored owner has not replaced yet.
     pub fn adopter(&self, child: &ObjectRef, owner: &Owner) -> Option<Owner> {
         self.notices.lock().get(child)?.iter().find_map(|notice| match notice {
+            Notice::Request(request) if request.to.is_namesake(owner) => None,
+            Notice::Request(request) if request.is_open() => {
+                self.told.lock().entry(child.clone()).or_default().insert(owner.clone());
+                Some(request.to.clone())
+            }
             Notice::Request(request) if request.from.is_namesake(owner) => Some(request.to.clone()),
             Notice::Request(_) | Notice::Offer(_) => None,
         })
@@ -57,6 +64,15 @@ impl Board {
                 all.remove(child);
             }
         }
+        if matches!(notice, Notice::Request(request) if request.is_open()) {
+            let told = self.told.lock().remove(child);
+            told.iter().flatten().for_each(|owner| self.queue(owner));
+        } else {
+            self.queue(reader);
+        }
+    }
+
+    fn queue(&self, reader: &Owner) {
         for (controller, kind, queue) in &*self.queues.lock() {
             if *controller == reader.controller
                 && kind.is(reader.parent.kind.group(), &reader.parent.kind.name)

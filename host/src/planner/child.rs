@@ -57,6 +57,7 @@ impl Child<'_> {
                 None if self.stored.is_some() => claim::confirm_parent(parent).await?,
                 None => {}
             }
+            self.request = self.wanted.adopt.then(|| Handover::open(target, &parent.owner));
         }
         Ok(outcome)
     }

@@ -170,3 +170,24 @@ fn a_request_stands_while_the_parent_that_made_it_is_paused() {
         ns.set("bundle/taker", "/metadata/annotations/trimtab.dev~1paused", Value::Null);
     });
 }
+
+#[test]
+fn a_child_that_is_created_and_dropped_while_its_adopter_is_busy_is_handed_over() {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    proxy.hold("PATCH", "/configmaps/slow");
+    let moved = config_map("moved", "1");
+    let asked = moved.clone().annotated("trimtab.dev/adopt", "true").annotated("trimtab.dev/wave", "1");
+    ns.apply(bundle("b", [config_map("slow", "1"), asked]));
+    proxy.wait_held();
+    ns.deploy(bundle("a", [config_map("stays", "1"), moved]));
+    let uid = ns.uid("configmap/moved");
+    ns.apply(bundle("a", config_map("stays", "1")));
+    ns.wait_field("bundle/a", "/status/observedGeneration", 2);
+    proxy.release();
+    ["bundle/a", "bundle/b"].into_iter().for_each(|name| drop(ns.wait_ready(name)));
+    assert_eq!(ns.uid("configmap/moved"), uid);
+    host.assert_quiet_across_restart();
+}
