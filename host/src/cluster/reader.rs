@@ -6,7 +6,7 @@ use super::watch::Watch;
 use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, selector};
 use kube::core::Selector;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
@@ -27,28 +27,28 @@ enum Purpose {
     Input,
 }
 
-/// Passes wake-ups on, and notes that there was one.
+/// Passes wake-ups on, and notes what they were for.
 struct Inputs {
     wake: Arc<dyn Wake>,
-    have_changed: AtomicBool,
+    changed: Mutex<BTreeSet<Option<ObjectRef>>>,
 }
 
 impl Wake for Inputs {
     fn wake(&self, change: &Change<'_>) {
-        self.have_changed.store(true, Relaxed);
+        self.changed.lock().insert(change.object.cloned());
         self.wake.wake(change);
     }
 }
 
 impl Reader {
     pub fn new(cache: Arc<Cache>, wake: Arc<dyn Wake>) -> Self {
-        let inputs = Arc::new(Inputs { wake, have_changed: false.into() });
+        let inputs = Arc::new(Inputs { wake, changed: Mutex::default() });
         Self { cache, inputs, subscriptions: Mutex::default(), has_read_in_doubt: false.into() }
     }
 
-    /// Whether anything that was read, other than as a child, has changed since the last call.
-    pub fn take_inputs_changed(&self) -> bool {
-        self.inputs.have_changed.swap(false, Relaxed)
+    /// What was read, other than as a child, and has changed since the last call. None stands for a whole watch.
+    pub fn take_changed_inputs(&self) -> BTreeSet<Option<ObjectRef>> {
+        std::mem::take(&mut self.inputs.changed.lock())
     }
 
     /// For a change that no subscription will report.

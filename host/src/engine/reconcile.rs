@@ -159,7 +159,7 @@ impl<'a> Reconcile<'a> {
             // Before the read, since the watch may catch up while the plan is made.
             let was_in_doubt = self.controller.is_in_doubt();
             let parent = self.parent()?;
-            self.world.reader.take_inputs_changed();
+            self.world.reader.take_changed_inputs();
             let plan = self.plan(&parent).await;
             let has_broken = self.world.forget_if_broken();
             if has_broken && fresh_starts.next().is_some() {

@@ -2,7 +2,7 @@
 
 use super::{controller::Controller, queue::Key, world::LiveWorld};
 use crate::cluster::{Event, Lane};
-use crate::model::{Action, Object, Op, Reason, Write, diff::Diff, limits::SIDE_BY_SIDE, printable};
+use crate::model::{Action, Object, ObjectRef, Op, Reason, Write, diff::Diff, limits::SIDE_BY_SIDE, printable};
 use crate::planner::{Channel, ChildPlan, Finding, Plan, Planner, Role, RuleNote, World, status};
 use futures::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
@@ -50,12 +50,17 @@ impl Sender<'_> {
             }
         }
         let (mut checked, deletes) = (parent.packed.version, plan.writes().any(|write| write.op.deletes()));
+        let has_new_inputs = || {
+            // The plan's own writes are no news.
+            let is_own = |changed: &ObjectRef| plan.writes().any(|write| write.target == *changed);
+            self.world.reader.take_changed_inputs().iter().any(|changed| !changed.as_ref().is_some_and(is_own))
+        };
         let mut is_outdated = || {
             // The server that comes back may have a restored etcd, in which this plan's parent never was.
             host.cache.has_broken_since(began)
                 || host.cache.api.throttle.pause_left(Lane::ChildWrites).is_some()
                 || self.controller.has_moved_on(parent, &mut checked)
-                || (deletes && began.elapsed() > HEAD_START && self.world.reader.take_inputs_changed())
+                || (deletes && began.elapsed() > HEAD_START && has_new_inputs())
         };
         let (mut under_way, mut sent, mut is_long) = (FuturesUnordered::new(), Sent::Done, false);
         'plan: for batch in plan.batches() {
