@@ -57,8 +57,7 @@ impl Run {
             assert_eq!(created.count(), parents, "{kind}");
         }
         let writes_per_parent = requests.iter().filter(|request| request.is_write()).count() as f64 / parents as f64;
-        let gets = requests.iter().filter(|request| request.verb == "get" && request.namespace == ns.name);
-        let gets = gets.count() as f64;
+        let gets = requests.iter().filter(|request| request.verb == "get").count() as f64;
         eprintln!(
             "    {}: {seconds:.1} s, {cpu:.2} s CPU, {resident:.1} MB",
             if is_baseline { "baseline" } else { "trimtab" }
@@ -133,7 +132,7 @@ pub fn compare(table: &mut Table) {
     let [theirs, ours] =
         rounds.map(|rounds| std::array::from_fn::<_, 9, _>(|figure| median(rounds.iter().map(|round| round[figure]))));
     table.absolute("Writes per parent", Some(theirs[0]), ours[0], 5.0);
-    table.absolute("GETs of parents and children", Some(theirs[1]), ours[1], 0.0);
+    table.absolute("GETs", Some(theirs[1]), ours[1], 0.0);
     table.relative("Time for 1,000 parents, s", theirs[2], ours[2], 1.45);
     table.relative("CPU for that, s", theirs[3], ours[3], 1.0);
     table.relative("Resident memory afterwards, MB", theirs[4], ours[4], 1.0);
