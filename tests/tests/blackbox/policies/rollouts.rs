@@ -8,10 +8,7 @@ fn on_delete(replicas: u32, image: &str) -> Value {
 
 #[test]
 fn each_wave_starts_only_when_the_one_before_is_rolled_out_across_conflicts_and_restarts() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     let children = [stateful_set(1, &[]), workload("DaemonSet", "agent"), deployment("web", 1)];
     let parent = |image| {
         let in_wave = |(wave, child): (usize, &Value)| {
@@ -111,7 +108,12 @@ fn a_batch_of_none_leaves_stale_pods_to_a_person() {
 fn a_deployment_past_its_deadline_stops_the_next_wave_and_the_parent_says_why() {
     let (ns, host) = start();
     let web = deployment("web", 1).with_image("unready:1").with("/spec/progressDeadlineSeconds", 1);
-    let said = ns.deploy_stalled(bundle("app", [web, config_map("later", "1").annotated("trimtab.dev/wave", "1")]));
+    ns.apply(bundle("app", [web, config_map("later", "1").annotated("trimtab.dev/wave", "1")]));
+    // On a busy machine the deadline passes before the Pod comes, which counts as progress and starts it again.
+    ns.wait_until("deployment/web", "to be past its deadline with its Pod", |web| {
+        web["status"]["updatedReplicas"] == 1 && web["status"].to_string().contains("ProgressDeadlineExceeded")
+    });
+    let said = ns.wait_condition(APP, "Stalled", "True", "");
     assert!(said.starts_with("ProgressDeadlineExceeded") && said.contains("web"), "{said}");
     host.assert_quiet_across_restart();
     assert_eq!(ns.find("configmap/later"), None);
