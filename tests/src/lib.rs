@@ -55,3 +55,11 @@ pub fn start() -> (Namespace, Host) {
     let host = Host::new(&ns).started();
     (ns, host)
 }
+
+/// As [`start`], with a proxy between the host and the API server.
+pub fn start_proxied() -> (Namespace, Host, Proxy) {
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    (ns, host.started(), proxy)
+}

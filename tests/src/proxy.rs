@@ -66,7 +66,7 @@ impl Proxy {
 
     /// Holds back requests with this method whose path contains `part`, until [`Self::release`].
     /// `WATCH` holds new watches and lets lists pass, which leaves a cache behind.
-    /// `BY-NAME` holds the lists and watches of one name.
+    /// `BY-NAME` holds the lists and watches of one name, and `LIST` all lists.
     pub fn hold(&self, method: &str, part: &str) {
         self.set_rule(method, part, Fault::Hold);
     }
@@ -153,8 +153,12 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
     shared.log.lock().unwrap().push((format!("{} {}", head.method, head.uri), Instant::now()));
     let asks_for = |part| head.uri.query().is_some_and(|query| query.contains(part));
     let (is_watch, is_by_name) = (asks_for("watch=true"), asks_for("fieldSelector="));
-    let has_method =
-        |method: &str| head.method == method || (method == "WATCH" && is_watch) || (method == "BY-NAME" && is_by_name);
+    let has_method = |method: &str| match method {
+        "WATCH" => is_watch,
+        "BY-NAME" => is_by_name,
+        "LIST" => asks_for("limit="),
+        _ => head.method == method,
+    };
     let fault_at = |gate: &Gate| {
         let (method, part, fault) = gate.rule.as_ref()?;
         (has_method(method) && path.contains(part)).then_some(*fault)

@@ -31,6 +31,8 @@ pub struct Api {
     pub(super) documents: Documents,
     /// When a watch last broke off.
     pub(super) last_break: Mutex<Option<Instant>>,
+    /// When a connection was last lost, and the watch could not be resumed.
+    pub(super) last_outage: Mutex<Option<Instant>>,
     /// Whether requests in an account's name say that they are the host's, so that its own webhooks can pass them by.
     pub signs_impersonation: AtomicBool,
 }
@@ -121,6 +123,7 @@ impl Api {
             catalogue,
             documents,
             last_break,
+            last_outage: Mutex::default(),
             signs_impersonation,
         }))
     }

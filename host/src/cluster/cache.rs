@@ -133,6 +133,17 @@ impl Cache {
         self.api.last_break.lock().is_some_and(|broke| moment <= broke)
     }
 
+    /// When a connection was last lost for longer than a restore of etcd could take.
+    pub fn last_outage(&self) -> Option<Instant> {
+        *self.api.last_outage.lock()
+    }
+
+    /// Whether every watch that has objects to show has shown life since then.
+    pub fn has_heard_all_since(&self, moment: Instant) -> bool {
+        let watches = Vec::from_iter(self.watches.lock().values().flatten().filter_map(Weak::upgrade));
+        watches.iter().all(|watch| !watch.is_ready() || watch.last_heard() > moment)
+    }
+
     /// For each watched kind: how many watches, and the age of the stalest.
     pub fn ages(&self) -> BTreeMap<String, (usize, Duration)> {
         let mut ages: BTreeMap<String, (usize, Duration)> = BTreeMap::new();

@@ -174,6 +174,9 @@ impl Task {
             };
             if !may_resume || !matches!(tokio::time::timeout(PROMPTLY, self.is_same_history(&version)).await, Ok(true))
             {
+                if error.code == 0 {
+                    *self.api.last_outage.lock() = Some(Instant::now());
+                }
                 return error;
             }
             tracing::debug!(kind = %self.place.kind, %error, "watch broke; resuming");

@@ -170,6 +170,10 @@ impl Handle {
         }
     }
 
+    pub fn doubt_plans(&self) {
+        self.controller.queue.doubt_plans();
+    }
+
     /// Waits for the first list of parents, whether or not it works, and for the lists that a first parent needs.
     pub async fn loaded(&self) {
         for watch in &self.controller.watches {

@@ -10,6 +10,7 @@ mod controller;
 mod handovers;
 mod hold_locks;
 mod http;
+mod outages;
 mod queue;
 mod reconcile;
 mod send;
@@ -52,6 +53,7 @@ pub struct Host {
     budget: Arc<Budget>,
     board: Arc<handovers::Board>,
     http: http::Client,
+    outages: outages::Outages,
     work: TaskTracker,
     pub metrics: Metrics,
     running: Mutex<Controllers>,
@@ -74,6 +76,7 @@ impl Host {
             budget: Budget::new(limits::RECONCILES_MEMORY),
             board: Default::default(),
             http: Default::default(),
+            outages: Default::default(),
             work: TaskTracker::new(),
             metrics: Metrics::default(),
             running: Mutex::default(),

@@ -105,6 +105,16 @@ impl Queue {
         self.state.lock().unplanned.planned(key, version);
     }
 
+    /// Has the next barrier wait for every key that is not at rest, whatever has woken it. Timers are brought forward.
+    pub fn doubt_plans(&self) {
+        let mut state = self.state.lock();
+        for key in Vec::from_iter(state.waiting.keys().chain(state.active.keys()).chain(state.due.keys()).cloned()) {
+            state.unplanned.changed(&key, u64::MAX);
+            state.add(key, Priority::Backlog, 0);
+        }
+        self.added.notify_one();
+    }
+
     /// Ends when every change to the followed objects so far has been [`planned`](Self::planned).
     pub fn barrier(&self) -> oneshot::Receiver<()> {
         self.state.lock().unplanned.barrier()

@@ -157,7 +157,7 @@ impl<'a> Reconcile<'a> {
             // A plan that was made before the pause would be old by its end.
             self.world.aside(self.controller.host.cache.api.throttle.unpaused(Lane::Other)).await;
             // Before the read, since the watch may catch up while the plan is made.
-            let was_in_doubt = self.controller.is_in_doubt();
+            let (was_in_doubt, began) = (self.controller.is_in_doubt(), Instant::now());
             let parent = self.parent()?;
             self.world.reader.take_changed_inputs();
             let plan = self.plan(&parent).await;
@@ -182,6 +182,13 @@ impl<'a> Reconcile<'a> {
             }
             if is_confirmed {
                 return Some((parent, plan));
+            }
+            let host = &self.controller.host;
+            if plan.freshness() > Freshness::Cached
+                && self.world.aside(host.outages.wait_out(host, began)).await
+                && fresh_starts.next().is_some()
+            {
+                continue;
             }
             self.world.demand(needed);
             match self.world.refresh(&parent.reference, None).await {

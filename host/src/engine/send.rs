@@ -6,6 +6,7 @@ use crate::model::{Action, Object, ObjectRef, Op, Reason, Write, diff::Diff, lim
 use crate::planner::{Channel, ChildPlan, Finding, Plan, Planner, Role, RuleNote, World, status};
 use futures::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -50,9 +51,10 @@ impl Sender<'_> {
             }
         }
         let (mut checked, deletes) = (parent.packed.version, plan.writes().any(|write| write.op.deletes()));
+        let targets = BTreeSet::from_iter(plan.writes().filter(|_| deletes).map(|write| &write.target));
         let has_new_inputs = || {
             // The plan's own writes are no news.
-            let is_own = |changed: &ObjectRef| plan.writes().any(|write| write.target == *changed);
+            let is_own = |changed: &ObjectRef| targets.contains(changed);
             self.world.reader.take_changed_inputs().iter().any(|changed| !changed.as_ref().is_some_and(is_own))
         };
         let mut is_outdated = || {

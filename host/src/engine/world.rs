@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::{task::Poll, time::Instant};
 
 pub struct LiveWorld {
     host: Arc<Host>,
@@ -66,15 +66,16 @@ impl LiveWorld {
     }
 
     /// Waits for other reconciles, and so lends them its worker meanwhile.
-    pub async fn aside(&self, wait: impl Future<Output = ()>) {
+    pub async fn aside<T>(&self, wait: impl Future<Output = T>) -> T {
         let mut wait = std::pin::pin!(wait);
-        if futures::poll!(&mut wait).is_ready() {
-            return;
+        if let Poll::Ready(result) = futures::poll!(&mut wait) {
+            return result;
         }
         let worker = self.worker.lock().take();
         let Some(worker) = worker else { return wait.await };
-        let worker = worker.lend(wait).await;
+        let (result, worker) = worker.lend(wait).await;
         *self.worker.lock() = worker;
+        result
     }
 
     /// Runs what calls plugins, once one of `planners` is free.
@@ -223,8 +224,17 @@ impl World for LiveWorld {
     }
 
     async fn child(&self, target: &ObjectRef) -> Found {
-        let watch = self.reader.watch_child(target).await;
-        let found = self.freshest(target, Freshness::Everything, || Ok(watch?.store.get(target))).await;
+        let cached = self.reader.watch_child(target).await.map(|watch| watch.store.get(target));
+        let found = match (&cached, self.answer(target)) {
+            // Another parent has taken it over since the answer, and so no longer asks for it.
+            (Ok(Some(cached)), Some(Some(answer)))
+                if cached.packed.version > answer.packed.version
+                    && cached.annotation(names::OWNER) != answer.annotation(names::OWNER) =>
+            {
+                self.refresh(target, None).await
+            }
+            _ => self.freshest(target, Freshness::Everything, || cached).await,
+        };
         found.inspect(|found| self.note_mark(found.as_deref()))
     }
 

@@ -108,8 +108,9 @@ async fn watching(parent: &Parent, wanted: &Wanted) -> Result<(), Finding> {
 /// A child from the inventory. None only on the API server's word, since one that is forgotten is never looked for again.
 pub async fn find_owned(parent: &Parent, target: &ObjectRef) -> Result<Option<Owned>, Finding> {
     let find = async |target: &ObjectRef| match parent.world().child(target).await {
-        Ok(None) | Err(ReadError::NotInstalled) => parent.world().confirm(target, None).await,
-        found => found,
+        Ok(Some(live)) if parent.owner.owns(&live) => Ok(Some(live)),
+        Ok(_) | Err(ReadError::NotInstalled) => parent.world().confirm(target, None).await,
+        failed => failed,
     };
     let found = match find(target).await {
         Err(ReadError::ServedAs(api_version)) => {

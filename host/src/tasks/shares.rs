@@ -128,11 +128,12 @@ impl State {
 
 impl Slot {
     /// Lends the slot to others for as long as a wait takes.
-    pub async fn lend(self, wait: impl Future<Output = ()>) -> Option<Self> {
+    pub async fn lend<T>(self, wait: impl Future<Output = T>) -> (T, Option<Self>) {
         let (shares, tenant) = (self.shares.clone(), self.tenant.clone());
         drop(self);
-        wait.await;
-        Some(shares?.take(&tenant).await)
+        let result = wait.await;
+        let Some(shares) = shares else { return (result, None) };
+        (result, Some(shares.take(&tenant).await))
     }
 }
 

@@ -113,10 +113,7 @@ fn sigterm_stops_the_host_cleanly_and_leaves_the_children() {
 
 #[test]
 fn a_host_killed_halfway_leaves_nothing_that_the_next_cannot_prune() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     proxy.hold("PATCH", "/bundles/app/status");
     ns.apply(bundle("app", [config_map("kept", "1"), config_map("dropped", "1")]));
     ns.wait_exists("configmap/dropped");

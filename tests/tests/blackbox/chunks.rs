@@ -74,10 +74,7 @@ fn six_megabytes_arrive_in_chunks_of_which_a_missing_one_prunes_nothing_and_supe
 
 #[test]
 fn a_chunk_that_is_deleted_together_with_a_child_is_not_made_again_and_nothing_is_pruned() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     let manifests = [secret("login", "correct horse"), deployment("web", 1), config_map("board", &"x".repeat(210_000))];
     let input = manifests.map(|manifest| manifest.to_string()).join("\n");
     let file = trimtab_with_input(&["bundle", "app", "-f", "-"], input).objects();

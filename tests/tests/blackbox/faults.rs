@@ -6,10 +6,7 @@ const NOTHING: [&str; 0] = [];
 
 /// A Bundle of the ConfigMaps `one` and `two`, at rest, whose host is behind a proxy.
 fn proxied() -> (Namespace, Host, Proxy) {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     ns.deploy(app(&["one", "two"]));
     host.settle();
     (ns, host, proxy)

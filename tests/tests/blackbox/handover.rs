@@ -34,7 +34,8 @@ fn assert_handed_over(moving: impl Fn(&Namespace, &Host)) {
     let owners: Vec<&Value> =
         moved["metadata"]["ownerReferences"].as_array().unwrap().iter().map(|it| &it["uid"]).collect();
     assert_eq!(owners, [&taker["metadata"]["uid"]]);
-    assert!(host.writes_to("configmaps", mark).iter().all(|write| *write == "patch configmaps/moved"));
+    let writes = host.writes_to("configmaps", mark);
+    assert!(writes.iter().all(|write| *write == "patch configmaps/moved"), "{writes:?}");
 
     ns.delete("bundle/taker");
     ns.wait_gone(MOVED);
@@ -173,10 +174,7 @@ fn a_request_stands_while_the_parent_that_made_it_is_paused() {
 
 #[test]
 fn a_child_that_is_created_and_dropped_while_its_adopter_is_busy_is_handed_over() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     proxy.hold("PATCH", "/configmaps/slow");
     let moved = config_map("moved", "1");
     let asked = moved.clone().annotated("trimtab.dev/adopt", "true").annotated("trimtab.dev/wave", "1");

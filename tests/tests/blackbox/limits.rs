@@ -167,10 +167,7 @@ fn a_plugin_file_may_be_as_large_as_the_limit_and_no_larger() {
 
 #[test]
 fn children_that_fill_the_inventory_can_all_be_renamed_even_across_a_crash() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     let names = |prefix: &str| (0..450).map(|index| format!("{prefix}{index:0>240}")).collect::<Vec<_>>();
     let app = |prefix| bundle("app", names(prefix).iter().map(|it| object("v1", "ConfigMap", it)).collect::<Vec<_>>());
     ns.deploy(app("old"));

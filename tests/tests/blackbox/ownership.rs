@@ -27,10 +27,7 @@ fn a_child_is_created_once_the_foreign_object_in_its_way_is_gone() {
 
 #[test]
 fn a_foreign_object_that_goes_just_before_the_host_watches_it_is_not_waited_for() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, _host, proxy) = start_proxied();
     ns.apply(config_map("taken", "theirs"));
     proxy.hold("BY-NAME", "configmaps");
     ns.apply(bundle("app", config_map("taken", "ours")));
@@ -75,10 +72,7 @@ fn what_others_add_to_a_child_stays_when_the_parent_changes() {
 
 #[test]
 fn a_successor_made_just_before_our_delete_lands_is_not_deleted() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     ns.deploy(bundle("app", [config_map("kept", "1"), config_map("dropped", "ours")]));
 
     proxy.hold("DELETE", "/configmaps/dropped");

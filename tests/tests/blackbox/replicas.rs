@@ -123,10 +123,7 @@ fn an_autoscaler_of_another_workload_does_not_count() {
 
 #[test]
 fn scaling_between_our_read_and_our_write_stays() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     ns.apply(autoscalers());
     ns.deploy(bundle("app", workloads(Some(2), "app:1")));
     for (target, resource, image) in [(WEB, "deployments", "app:2"), (TARGETS[1], "statefulsets", "app:3")] {

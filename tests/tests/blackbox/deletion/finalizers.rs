@@ -26,10 +26,7 @@ fn a_finalizer_is_there_only_while_something_needs_it() {
 
 #[test]
 fn the_finalizer_is_stored_before_any_child_and_another_clients_edits_of_the_list_survive() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
 
     proxy.hold("PATCH", "/bundles/app");
     ns.apply(two_waves());

@@ -23,7 +23,7 @@ fn interrupted(host: &Host, proxy: &Proxy, verb: &str, begin: impl FnOnce(), int
 
 #[test]
 fn a_pause_stops_a_prune() {
-    let (ns, host, proxy) = proxied();
+    let (ns, host, proxy) = start_proxied();
     ns.deploy(bundle("app", config_maps("many", 40)));
     let drop_all = || drop(ns.apply(bundle("app", config_map("other", "1"))));
     let pause = || drop(ns.set("bundle/app", "/metadata/annotations/trimtab.dev~1paused", "true"));
@@ -33,7 +33,7 @@ fn a_pause_stops_a_prune() {
 
 #[test]
 fn a_source_that_is_put_back_stops_a_prune() {
-    let (ns, host, proxy) = proxied();
+    let (ns, host, proxy) = start_proxied();
     let put = |manifests: Vec<Value>| {
         drop(ns.apply(secret("source", &String::from_iter(manifests.iter().map(Value::to_string)))))
     };
@@ -48,7 +48,7 @@ fn a_source_that_is_put_back_stops_a_prune() {
 #[test]
 fn nothing_more_is_created_for_a_parent_that_is_deleted() {
     for cascade in ["--cascade=orphan", "--cascade=background"] {
-        let (ns, host, proxy) = proxied();
+        let (ns, host, proxy) = start_proxied();
         let create = || drop(ns.apply(bundle("app", config_maps("many", 40))));
         let delete = || drop(ns.kubectl(&["delete", "bundles.trimtab.dev/app", cascade], "").success());
         assert_eq!(interrupted(&host, &proxy, "patch", create, delete), SIDE_BY_SIDE);

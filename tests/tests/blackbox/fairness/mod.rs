@@ -15,13 +15,6 @@ fn neighbours() -> (Namespace, Namespace, Host) {
     (noisy, quiet, host)
 }
 
-fn proxied() -> (Namespace, Host, Proxy) {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    (ns, host.started(), proxy)
-}
-
 fn config_maps(prefix: &str, count: usize) -> Vec<Value> {
     (0..count).map(|index| config_map(&format!("{prefix}-{index}"), "1")).collect()
 }
@@ -78,10 +71,7 @@ fn a_namespace_gets_half_of_the_requests_at_most_and_a_parent_twelve() {
 
 #[test]
 fn children_are_read_pruned_and_torn_down_side_by_side() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, _host, proxy) = start_proxied();
     let side_by_side = |method: &str, change: &dyn Fn()| {
         proxy.hold(method, "/configmaps/");
         change();

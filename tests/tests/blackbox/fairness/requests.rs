@@ -5,7 +5,7 @@ use std::time::Duration;
 
 #[test]
 fn kinds_that_are_not_installed_are_asked_for_once_and_noticed_when_they_come() {
-    let (ns, _host, proxy) = proxied();
+    let (ns, _host, proxy) = start_proxied();
     let absent = (0..300).map(|index| object(&format!("absent-{index}.example/v1"), "Ghost", "one"));
     ns.apply(bundle("absent", Vec::from_iter(absent)));
     ns.apply(bundle("late", custom("Straggler", "one", json!({}))));
@@ -24,7 +24,7 @@ fn kinds_that_are_not_installed_are_asked_for_once_and_noticed_when_they_come() 
 
 #[test]
 fn many_names_that_are_taken_share_a_watch_which_still_tells_when_one_is_free() {
-    let (ns, _host, proxy) = proxied();
+    let (ns, _host, proxy) = start_proxied();
     ns.apply(config_maps("taken", 200));
     assert!(ns.deploy_stalled(bundle("app", config_maps("taken", 200))).starts_with("AlreadyExists"));
     assert_eq!(proxy.arrivals(&["/configmaps", "fieldSelector=", "limit="]).len(), 16);
@@ -34,7 +34,7 @@ fn many_names_that_are_taken_share_a_watch_which_still_tells_when_one_is_free() 
 
 #[test]
 fn a_watch_whose_connection_breaks_is_resumed_and_misses_nothing() {
-    let (ns, host, proxy) = proxied();
+    let (ns, host, proxy) = start_proxied();
     ns.deploy(bundle("app", [config_map("settings", "1"), config_map("other", "1")]));
     host.settle();
     let lists = || proxy.arrivals(&["/configmaps", "limit="]).len();
@@ -59,7 +59,7 @@ fn a_write_a_list_and_a_watch_each_wait_as_long_as_the_server_asks() {
     for (method, parts) in
         [("PATCH", ["PATCH", "/secrets/"]), ("GET", ["limit=", "/secrets"]), ("WATCH", ["watch=", "/secrets"])]
     {
-        let (ns, _host, proxy) = proxied();
+        let (ns, _host, proxy) = start_proxied();
         proxy.throttle(method, "/secrets", 2);
         ns.apply(bundle("app", secret("password", "1")));
         wait_held(&proxy, 2);
@@ -71,7 +71,7 @@ fn a_write_a_list_and_a_watch_each_wait_as_long_as_the_server_asks() {
 
 #[test]
 fn during_a_long_pause_no_parent_with_a_missing_child_says_ready() {
-    let (ns, _host, proxy) = proxied();
+    let (ns, _host, proxy) = start_proxied();
     let names = ["first", "second"];
     names.into_iter().for_each(|name| drop(ns.deploy(bundle(name, config_map(name, "1")))));
     proxy.throttle("PATCH", "/configmaps/", 86_400);
@@ -99,7 +99,7 @@ fn a_parent_whose_repair_queues_behind_its_namespaces_slow_writes_says_so() {
 
 #[test]
 fn release_waits_out_a_throttled_write() {
-    let (ns, host, proxy) = proxied();
+    let (ns, host, proxy) = start_proxied();
     ns.deploy(bundle("app", config_map("settings", "1")));
     host.stop();
     proxy.throttle("PATCH", "/configmaps/", 1);

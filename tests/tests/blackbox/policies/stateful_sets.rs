@@ -6,10 +6,7 @@ const UID: &str = "/metadata/uid";
 
 #[test]
 fn a_grown_template_grows_the_claims_and_keeps_pods_and_count_though_the_host_is_killed() {
-    let ns = Cluster::shared().namespace();
-    let mut host = Host::new(&ns);
-    let proxy = Proxy::before(&mut host);
-    host.start();
+    let (ns, host, proxy) = start_proxied();
     let class = storage_class(&ns, "growing", "/allowVolumeExpansion", true);
     let parent = |size| bundle("app", stateful_set(1, &[claim("data", &class, size)]));
     ns.apply(hpa("db").with("/spec/scaleTargetRef/kind", "StatefulSet"));

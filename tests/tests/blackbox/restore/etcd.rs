@@ -79,3 +79,31 @@ fn a_plan_that_a_restore_interrupts_is_not_carried_on() {
     ns.wait_field(SETTINGS, "/data/key", "saved");
     assert_eq!(ns.find("configmap/unborn"), None);
 }
+
+#[test]
+fn a_hand_over_that_the_snapshot_caught_halfway_is_finished_though_the_childs_watch_lags() {
+    let cluster = Cluster::start(Options { controllers: false, ..Options::default() });
+    let ns = cluster.namespace();
+    let mut host = Host::new(&ns);
+    let proxy = Proxy::before(&mut host);
+    host.start();
+    let (moved, stays) = (config_map("moved", "1"), service("stays"));
+    ns.deploy(bundle("giver", [moved.clone(), stays.clone()]));
+    let uid = ns.uid("configmap/moved");
+    host.kill();
+    ns.apply([bundle("giver", stays), bundle("taker", moved.annotated("trimtab.dev/adopt", "true"))]);
+    let snapshot = cluster.snapshot();
+    host.start();
+    ["bundle/giver", "bundle/taker"].into_iter().for_each(|name| drop(ns.wait_ready(name)));
+    let mark = host.mark();
+
+    proxy.hold("LIST", "/configmaps");
+    cluster.restore(&snapshot, true);
+    // Each is a whole reconcile, behind those of the restored parents.
+    ["first", "second", "third"].into_iter().for_each(|name| drop(ns.deploy(bundle(name, service(name)))));
+    proxy.release();
+    ns.wait_field("configmap/moved", "/metadata/ownerReferences/0/name", "taker");
+    ["bundle/giver", "bundle/taker"].into_iter().for_each(|name| drop(ns.wait_ready(name)));
+    assert_eq!(host.deletes_since(mark), [""; 0]);
+    assert_eq!(ns.uid("configmap/moved"), uid);
+}
