@@ -6,7 +6,7 @@ use super::parent::Form;
 use super::run::Run;
 use rand::prelude::*;
 use std::collections::BTreeMap;
-use trimtab_tests::objects::*;
+use trimtab_tests::{eventually, json, objects::*};
 
 impl Run {
     pub fn edit_parent(&mut self, index: usize) {
@@ -92,14 +92,19 @@ impl Run {
         let (policy, standing) = *ways.choose(&mut self.random).unwrap();
         let parent = &mut self.state.parents[index];
         if !std::mem::take(&mut parent.children).is_empty() {
-            let target = format!("{}?propagationPolicy={policy}", parent.target());
+            let name = parent.target();
             let spec = Spec { parent: parent.name(), revision: u32::MAX, standing, wants: BTreeMap::new() };
             parent.incarnation += 1;
             parent.lacks_source = false;
             parent.sources.clear();
             self.state.oracle.record(spec, self.ns.cluster.mark());
-            self.note(format!("delete {target}"));
-            self.ns.delete(&target);
+            self.note(format!("delete {name} in the {policy}"));
+            // Without a precondition, the API server can miss a finalizer that is added during the request.
+            eventually("the delete to go through", || {
+                let seen = json!({"resourceVersion": self.ns.field(&name, "/metadata/resourceVersion")});
+                let options = json!({"preconditions": seen, "propagationPolicy": policy});
+                self.ns.send("DELETE", &name, &options).map_err(|refusal| refusal.message)
+            });
         }
     }
 
