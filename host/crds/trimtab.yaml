@@ -222,6 +222,7 @@ spec:
                             - patch
                             - evict
                             - delete
+                            - connect
                             type: string
                           type: array
                       type: object
@@ -398,6 +399,7 @@ spec:
                         - patch
                         - evict
                         - delete
+                        - connect
                         type: string
                       type: array
                   type: object

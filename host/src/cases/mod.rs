@@ -4,6 +4,7 @@
 
 mod outcome;
 mod request;
+mod rounds;
 mod save;
 mod scene;
 mod stand_in;
@@ -16,7 +17,7 @@ use crate::sandbox::{Sandbox, contract::Requester};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 const VERSION: u32 = 1;
 
@@ -45,6 +46,9 @@ pub struct Case {
     objects: Vec<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     http: Vec<Reply>,
+    /// With these, `expect` is a list that has an entry for each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rounds: Vec<rounds::Round>,
     pub expect: Option<Value>,
 }
 
@@ -54,6 +58,8 @@ pub struct Case {
 struct Reply {
     method: String,
     url: String,
+    /// The name of the Pod or Service that answers. Without one, any does.
+    peer: Option<String>,
     /// Without one, the request fails.
     status: Option<u16>,
     #[serde(default)]
@@ -86,6 +92,7 @@ impl Case {
             "children, finalizer and holding are for a controller, and desired and live for a policy"
         );
         ensure!(case.is_for_policy() || case.requester.is_none(), "requester is for a rule, and needs desired or live");
+        ensure!(case.requester.is_none() || case.rounds.is_empty(), "a case of admission has no rounds");
         Ok(case)
     }
 
@@ -103,7 +110,12 @@ impl Case {
         let mut scene = scene::Scene::set(self, &plugin)?;
         let tested = Registration::new(plugin, Origin::Loaded, jiff::Timestamp::MIN);
         let plugins = PluginSet::new(bench.standard.iter().cloned().chain([tested]).chain(scene.stand_in.take()));
-        outcome::of(scene, plugins, bench.name).await
+        scene.check_served(&plugins, bench.name)?;
+        let plugins = Arc::new(plugins);
+        if self.rounds.is_empty() {
+            return Ok(outcome::of(&scene, &plugins).await?.1);
+        }
+        rounds::run(scene, &plugins, &self.rounds).await
     }
 
     pub fn to_yaml(&self) -> Result<String> {
@@ -121,7 +133,7 @@ pub fn with_expectation(bytes: &[u8], expect: &Value) -> Result<String> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let lines: Vec<&str> = text.lines().collect();
     let start = lines.iter().position(|line| line.starts_with("expect:")).unwrap_or(lines.len());
-    let is_inside = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t']);
+    let is_inside = |line: &&&str| line.is_empty() || line.starts_with([' ', '\t']) || line.starts_with("- ");
     let end = lines.len().min(start + 1 + lines.iter().skip(start + 1).take_while(is_inside).count());
     let section = manifests::to_yaml(&BTreeMap::from([("expect", expect)]))?;
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };

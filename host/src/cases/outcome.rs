@@ -3,33 +3,24 @@
 use super::scene::Scene;
 use crate::model::{Action, Object, ObjectRef, drop_nulls, inventory::Inventory, names};
 use crate::planner::report::{Planned, Report, Ruled};
-use crate::planner::{Planner, predicted, without_marks};
+use crate::planner::{Plan, Planner, predicted, signals::OwnEvent, without_marks};
 use crate::plugins::PluginSet;
-use anyhow::{Result, ensure};
+use crate::sandbox::contract::Gauge;
+use anyhow::Result;
 use serde_json::{Value, json};
 use std::sync::Arc;
 
-pub async fn of(scene: Scene, plugins: PluginSet, tested: &str) -> Result<Value> {
+/// One round's plan, and how it reads.
+pub async fn of(scene: &Scene, plugins: &Arc<PluginSet>) -> Result<(Plan, Value)> {
     let Scene { world, parent, controller, child, .. } = scene;
-    let is_served = match &child {
-        Some(child) => {
-            let rules = plugins.rules().into_iter().filter(|registration| registration.rule.covers(&child.kind));
-            plugins.policies(&child.kind).take(1).chain(rules).any(|registration| registration.name == tested)
-        }
-        None => plugins.controllers(&parent.reference.kind).iter().any(|(registration, _)| registration.name == tested),
-    };
-    let (role, subject) =
-        child.as_ref().map_or(("a controller", &parent.reference), |child| ("a rule or the policy", child));
-    ensure!(is_served, "plugin {tested} is not {role} for {}", subject.kind);
-
-    let planner = Planner::new(world.clone(), Arc::new(plugins));
-    let plan = planner.plan(&controller, &parent, None).await;
+    let planner = Planner::new(world.clone(), plugins.clone());
+    let plan = planner.plan(controller, parent, None).await;
     let recorded =
         plan.writes().find(|write| write.action == Action::Record).map(|write| Object::from_value(&predicted(write)));
     let recorded = recorded.transpose().map_err(anyhow::Error::msg)?.unwrap_or_else(|| parent.clone());
-    let inventory = Inventory::of(&recorded, &controller).map_err(anyhow::Error::msg)?.unwrap_or_default();
+    let inventory = Inventory::of(&recorded, controller).map_err(anyhow::Error::msg)?.unwrap_or_default();
     let recheck_after = plan.recheck_after().and_then(|delay| jiff::SignedDuration::try_from(delay).ok());
-    let report = Report::new(&controller, &parent, &plan, planner.redactor());
+    let report = Report::new(controller, parent, &plan, planner.redactor());
 
     let name = |target: &ObjectRef| {
         if target.namespace == parent.reference.namespace {
@@ -57,7 +48,7 @@ pub async fn of(scene: Scene, plugins: PluginSet, tested: &str) -> Result<Value>
         "problems": problems.collect::<Vec<_>>(),
         "recheckAfter": recheck_after.map(|delay| format!("{delay:#}")),
     });
-    let rest = match &child {
+    let rest = match child {
         Some(child) => json!({
             "decision": report.children.first().and_then(|decided| decided.decision),
             "reason": report.children.first().and_then(|decided| decided.reason.as_ref()).map(ToString::to_string),
@@ -66,15 +57,26 @@ pub async fn of(scene: Scene, plugins: PluginSet, tested: &str) -> Result<Value>
         None => json!({
             "status": report.status,
             "memo": inventory.memo,
-            "finalizer": recorded.has_finalizer(&names::finalizer(&controller)).then_some(true),
+            "finalizer": recorded.has_finalizer(&names::finalizer(controller)).then_some(true),
             "holds": inventory.holds.iter().map(name).collect::<Vec<_>>(),
-            "requests": *world.sent.lock(),
+            "requests": std::mem::take(&mut *world.sent.lock()),
+            "events": Vec::from_iter(plan.events.iter().map(event)),
+            "gauges": Vec::from_iter(plan.gauges.iter().map(gauge)),
         }),
     };
     json_patch::merge(&mut outcome, &rest);
     drop_nulls(&mut outcome);
     outcome.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| *value != json!([])));
-    Ok(outcome)
+    Ok((plan, outcome))
+}
+
+fn event(OwnEvent { reason, is_warning }: &OwnEvent) -> String {
+    format!("{} {reason}", if *is_warning { "Warning" } else { "Normal" })
+}
+
+fn gauge(Gauge { name, labels, value }: &Gauge) -> String {
+    let labels = Vec::from_iter(labels.iter().map(|(name, value)| format!("{name}={value}"))).join(",");
+    if labels.is_empty() { format!("{name} {value}") } else { format!("{name}{{{labels}}} {value}") }
 }
 
 fn describe(write: &Planned, target: String) -> Value {

@@ -3,8 +3,8 @@
 use super::{Case, Reply, stand_in};
 use crate::model::inventory::{Entry, Inventory};
 use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, names};
-use crate::planner::{World, ownership::Owner};
-use crate::plugins::{Grants, Origin, Plugin, Registration};
+use crate::planner::{Route, World, ownership::Owner};
+use crate::plugins::{Grants, Origin, Plugin, PluginSet, Registration};
 use crate::preview::FileWorld;
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use anyhow::{Context, Result, ensure};
@@ -75,6 +75,23 @@ impl Scene {
         });
         Ok(Self { world: Arc::new(CaseWorld::new(case, files)), parent, controller, child, stand_in })
     }
+
+    pub fn check_served(&self, plugins: &PluginSet, tested: &str) -> Result<()> {
+        let Self { parent, child, .. } = self;
+        let is_served = match &child {
+            Some(child) => {
+                let rules = plugins.rules().into_iter().filter(|registration| registration.rule.covers(&child.kind));
+                plugins.policies(&child.kind).take(1).chain(rules).any(|registration| registration.name == tested)
+            }
+            None => {
+                plugins.controllers(&parent.reference.kind).iter().any(|(registration, _)| registration.name == tested)
+            }
+        };
+        let (role, subject) =
+            child.as_ref().map_or(("a controller", &parent.reference), |child| ("a rule or the policy", child));
+        ensure!(is_served, "plugin {tested} is not {role} for {}", subject.kind);
+        Ok(())
+    }
 }
 
 /// With the case's `objects`.
@@ -122,10 +139,10 @@ fn add_finalizer(object: &mut Value, finalizer: &str) {
 }
 
 pub struct CaseWorld {
-    files: FileWorld,
-    now: jiff::Timestamp,
-    replies: Mutex<Vec<Reply>>,
-    /// Each as `METHOD URL`.
+    pub files: FileWorld,
+    pub now: jiff::Timestamp,
+    pub(super) replies: Mutex<Vec<Reply>>,
+    /// Each as `METHOD URL`, and then its peer.
     pub sent: Mutex<Vec<String>>,
 }
 
@@ -155,11 +172,16 @@ impl World for CaseWorld {
     }
 
     /// Replies for one request are used in order, and the last one goes on answering.
-    async fn send(&self, request: HttpRequest, _: &Grants) -> Result<HttpResponse, HttpError> {
-        let line = format!("{} {}", request.method, request.url);
+    async fn send(&self, request: HttpRequest, _: Route, _: &Grants) -> Result<HttpResponse, HttpError> {
+        let peer = request.peer.as_ref();
+        let to = peer.map(|peer| format!(" to {} {}", peer.kind.name, peer.name)).unwrap_or_default();
+        let line = format!("{} {}{to}", request.method, request.url);
         self.sent.lock().push(line.clone());
         let mut replies = self.replies.lock();
-        let answers = |reply: &Reply| reply.method == request.method && reply.url == request.url;
+        let answers = |reply: &Reply| {
+            (&reply.method, &reply.url) == (&request.method, &request.url)
+                && reply.peer.as_ref().is_none_or(|name| peer.is_some_and(|peer| peer.name == *name))
+        };
         let first = replies
             .iter()
             .position(answers)

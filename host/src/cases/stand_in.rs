@@ -9,8 +9,7 @@ use async_trait::async_trait;
 struct StandIn(Option<String>);
 
 pub fn controller(name: &str, parent: &Kind, desired: Option<String>) -> Plugin {
-    let controllers =
-        vec![Controlled { kind: parent.clone(), label_selector: String::new(), status: true, account: None }];
+    let controllers = vec![Controlled { kind: parent.clone(), status: true, ..Controlled::default() }];
     let any = vec!["*".to_owned()];
     let grant = Grant {
         api_groups: any.clone(),

@@ -1,10 +1,11 @@
 //! One plugin as the controller of one kind: its parents' watches, its queue and its workers.
 
 use super::queue::{Key, Priority, Queue, tenant_of};
-use super::{Host, handovers::Posted, reconcile::Reconcile, write_backoff::WriteBackoff};
+use super::{Host, events::Recorded, handovers::Posted, reconcile::Reconcile, write_backoff::WriteBackoff};
 use crate::cluster::{Subscription, Watch};
 use crate::model::{Kind, Object, ObjectRef, Packed, Reason, names, selector};
 use crate::plugins::{Controlled, Verb};
+use crate::sandbox::contract::Gauge;
 use crate::tasks::{Shares, on_behalf_of, spawn_vital};
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -29,6 +30,8 @@ pub struct Controller {
     pub name: String,
     pub queue: Arc<Queue>,
     pub planners: Arc<Shares>,
+    /// From each parent's last plan.
+    pub gauges: Mutex<HashMap<Key, Vec<Gauge>>>,
     watches: Vec<Arc<Watch>>,
     memories: Mutex<HashMap<Key, Memory>>,
     first_reconcile: SetOnce<()>,
@@ -44,6 +47,7 @@ pub struct Memory {
     pub in_order: Box<[u64]>,
     pub backoff: WriteBackoff,
     pub posted: Option<Box<Posted>>,
+    pub events: Recorded,
     /// Reconciles in a row that called for a retry.
     pub failures: u32,
     /// The parent is deleted, and this controller's finalizer keeps it.
@@ -74,6 +78,7 @@ impl Controller {
             name: name.into(),
             queue,
             planners: Shares::new(PLANNERS),
+            gauges: Mutex::default(),
             watches,
             memories: Mutex::default(),
             first_reconcile: SetOnce::new(),
@@ -191,6 +196,12 @@ impl Handle {
             self.controller.queue.depth(),
             self.controller.memories.lock().values().filter(|memory| memory.is_blocked).count(),
         )
+    }
+
+    pub fn for_each_gauge(&self, mut visit: impl FnMut(&ObjectRef, &Gauge)) {
+        for (parent, gauges) in &*self.controller.gauges.lock() {
+            gauges.iter().for_each(|gauge| visit(parent, gauge));
+        }
     }
 
     pub async fn idle(&self) {

@@ -1,9 +1,11 @@
-//! Plugins' requests to services outside the cluster. No URL, header or body from here reaches a log or a message.
+//! Plugins' requests to Pods, Services and origins. No URL, header or body from here reaches a log or a message.
 
 use crate::model::limits;
+use crate::planner::Route;
 use crate::plugins::Grants;
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use reqwest::{Certificate, ClientBuilder, Identity, redirect::Policy};
 use std::sync::OnceLock;
 use url::Url;
 
@@ -15,16 +17,18 @@ impl Client {
     pub async fn send(
         &self,
         request: HttpRequest,
+        route: Route,
         grants: &Grants,
         may_send: impl Fn() -> bool,
     ) -> Result<HttpResponse, HttpError> {
         let late = |_| HttpError::Failed(format!("no answer within the limit of {:?}", limits::HTTP_TIME));
-        tokio::time::timeout(limits::HTTP_TIME, self.follow(request, grants, may_send)).await.map_err(late)?
+        tokio::time::timeout(limits::HTTP_TIME, self.follow(request, route, grants, may_send)).await.map_err(late)?
     }
 
     async fn follow(
         &self,
         request: HttpRequest,
+        route: Route,
         grants: &Grants,
         may_send: impl Fn() -> bool,
     ) -> Result<HttpResponse, HttpError> {
@@ -39,14 +43,15 @@ impl Client {
         if body.len() > limits::HTTP_BODY_BYTES {
             return Err(HttpError::Denied(too_large("the request")));
         }
+        let client = self.client(&route, &url)?;
         for _ in 0..=limits::HTTP_REDIRECTS {
             if !may_send() {
                 return Err(HttpError::Failed("this host is not the leader".into()));
             }
-            let sending =
-                self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
+            let sending = client.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
             let response = sending.send().await.map_err(failed)?;
-            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
+            let is_followed = response.status().is_redirection() && route.address.is_none();
+            let location = response.headers().get(header::LOCATION).filter(|_| is_followed);
             let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
                 return read(response).await;
             };
@@ -69,9 +74,28 @@ impl Client {
         Err(HttpError::Failed(format!("more than the limit of {} redirects", limits::HTTP_REDIRECTS)))
     }
 
-    fn client(&self) -> Result<&reqwest::Client, HttpError> {
-        let build = || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(cause);
-        self.0.get_or_init(build).as_ref().map_err(|error| HttpError::Failed(error.clone()))
+    /// Any but the default route gets a client of its own, so that no connection is shared with another's requests.
+    fn client(&self, route: &Route, url: &Url) -> Result<reqwest::Client, HttpError> {
+        let mut builder = ClientBuilder::new().redirect(Policy::none());
+        let Route { address, authority, identity } = route;
+        if address.is_none() && authority.is_none() && identity.is_none() {
+            return self.0.get_or_init(|| builder.build().map_err(cause)).clone().map_err(HttpError::Failed);
+        }
+        if let Some(address) = address {
+            // Port 0 stands for the URL's.
+            builder = builder.no_proxy().resolve(url.host_str().unwrap_or_default(), (*address, 0).into());
+        }
+        let not_pem = |keys: &str| HttpError::Denied(format!("the TLS Secret has no valid PEM in {keys}"));
+        if let Some(pem) = authority {
+            let roots = Certificate::from_pem_bundle(pem).ok().filter(|roots| !roots.is_empty());
+            builder = builder.tls_certs_only(roots.ok_or_else(|| not_pem("ca.crt"))?);
+        } else if url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        if let Some(pem) = identity {
+            builder = builder.identity(Identity::from_pem(pem).map_err(|_| not_pem("tls.crt and tls.key"))?);
+        }
+        builder.build().map_err(failed)
     }
 }
 

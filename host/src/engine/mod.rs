@@ -7,6 +7,8 @@
 //! ```
 
 mod controller;
+mod crds;
+mod events;
 mod handovers;
 mod hold_locks;
 mod http;
@@ -23,7 +25,7 @@ mod write_backoff;
 pub use queue::backoff;
 
 use crate::cluster::{Cache, Writer};
-use crate::model::{ObjectRef, limits};
+use crate::model::limits;
 use crate::ops::metrics::{Gauges, Metrics};
 use crate::ops::server::Observed;
 use crate::plugins::{Controlled, PluginSet};
@@ -92,7 +94,7 @@ impl Host {
                 let current = plugins.borrow_and_update().clone();
                 let controllers = self.running.lock().follow(self, &current);
                 let catch_up = async {
-                    self.install_crds(&current).await;
+                    crds::install(self, &current).await;
                     join_all(controllers.iter().map(|controller| controller.loaded())).await;
                     self.is_ready.store(true, Ordering::Relaxed);
                     info!("caches are ready");
@@ -112,13 +114,14 @@ impl Host {
     }
 
     fn gauges(&self) -> Gauges {
-        let gauges = Gauges::default();
+        let mut gauges = Gauges::default();
         gauges.leader.set(self.writer.may_write().into());
         for ((plugin, controlled), controller) in &self.running.lock().controllers {
             let labels = [("plugin", plugin.clone()), ("kind", controlled.kind.name.clone())];
             let (waiting, blocked) = controller.backlog();
             gauges.queue_depth.get_or_create(&labels).set(waiting as i64);
             gauges.blocked_deletions.get_or_create(&labels).set(blocked as i64);
+            controller.for_each_gauge(|parent, gauge| gauges.add_custom(plugin, parent, gauge));
         }
         for (kind, (count, age)) in self.cache.ages() {
             let labels = [("kind", kind)];
@@ -126,25 +129,6 @@ impl Host {
             gauges.watch_age.get_or_create(&labels).set(age.as_secs_f64());
         }
         gauges
-    }
-
-    async fn install_crds(&self, plugins: &PluginSet) {
-        let bringing = plugins
-            .registrations()
-            .iter()
-            .filter(|registration| registration.installs_crds && self.writer.may_write())
-            .flat_map(|registration| &registration.plugin);
-        for (plugin, crd) in
-            bringing.flat_map(|plugin| plugin.manifest.crds().into_iter().flatten().map(move |crd| (&plugin.name, crd)))
-        {
-            let Ok(target) = ObjectRef::of(&crd) else { continue };
-            if matches!(self.cache.api.get(&target, None).await, Ok(None)) {
-                match self.writer.create(&crd).await {
-                    Ok(_) => info!(plugin, object = %target, "installed a CRD"),
-                    Err(error) => warn!(plugin, object = %target, %error, "cannot install a CRD"),
-                }
-            }
-        }
     }
 }
 

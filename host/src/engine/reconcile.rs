@@ -3,7 +3,7 @@
 use super::controller::{Controller, Memory};
 use super::queue::{Key, Requeue, backoff};
 use super::{handovers::Posted, send::Sender, send::Sent, trials::Trials, world::LiveWorld};
-use crate::cluster::Lane;
+use crate::cluster::{Event, Lane};
 use crate::model::{Object, ObjectRef, names};
 use crate::planner::{
     Cause, Channel, DriftMemo, Finding, Freshness, Notice, Phase, Plan, Planner, Withheld, World, status,
@@ -79,6 +79,10 @@ impl<'a> Reconcile<'a> {
             None => (unless_panic(self.report_panic()).await.flatten(), true),
         };
         let parent = self.parent();
+        match plan.as_ref().map(|plan| &plan.gauges).filter(|gauges| !gauges.is_empty()) {
+            Some(gauges) => self.controller.gauges.lock().insert(self.key.clone(), gauges.clone()),
+            None => self.controller.gauges.lock().remove(self.key),
+        };
         let finalizer = || names::finalizer(&self.controller.name);
         self.memory.is_blocked = plan.is_some()
             && parent.as_ref().is_some_and(|parent| parent.is_terminating() && parent.has_finalizer(&finalizer()));
@@ -127,6 +131,9 @@ impl<'a> Reconcile<'a> {
                 if matches!(sent, Sent::Done | Sent::Outdated) {
                     self.memory.parent = self.parent().map(|parent| parent.packed.clone());
                 }
+                if sent == Sent::Done {
+                    self.record_events(&plan, &parent).await;
+                }
                 match sent {
                     Sent::Done if plan.phase == Phase::Finished => return None,
                     Sent::Outdated => {
@@ -137,6 +144,7 @@ impl<'a> Reconcile<'a> {
                 }
                 continue;
             }
+            self.record_events(&plan, &parent).await;
             if plan.findings().is_empty() {
                 self.memory.parent = Some(parent.packed.clone());
                 if plan.phase == Phase::Finished {
@@ -241,6 +249,14 @@ impl<'a> Reconcile<'a> {
         let notices =
             plan.notices.iter().filter(is_due).chain(earlier.iter().copied().filter(stands)).cloned().collect();
         posted.replace(notices);
+    }
+
+    async fn record_events(&mut self, plan: &Plan, about: &Object) {
+        for event in plan.events.iter().filter(|event| self.memory.events.admits(event, Instant::now())) {
+            let (reason, plugin) = (event.reason.clone(), &self.controller.name);
+            let event = Event { about, is_warning: event.is_warning, reason, plugin, is_once: true };
+            self.controller.host.writer.event(event).await;
+        }
     }
 
     async fn report(&mut self, plan: &Plan, parent: &Arc<Object>) -> Sent {

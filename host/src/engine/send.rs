@@ -64,6 +64,15 @@ impl Sender<'_> {
                 || self.controller.has_moved_on(parent, &mut checked)
                 || (deletes && began.elapsed() > HEAD_START && has_new_inputs())
         };
+        for write in &plan.steps {
+            if is_outdated() {
+                return Sent::Outdated;
+            }
+            if self.patiently(&write.target, plan, parent, self.send_announced(write, &[], parent)).await != Sent::Done
+            {
+                break;
+            }
+        }
         let (mut under_way, mut sent, mut is_long) = (FuturesUnordered::new(), Sent::Done, false);
         'plan: for batch in plan.batches() {
             for child in batch {
@@ -88,32 +97,49 @@ impl Sender<'_> {
     }
 
     async fn write_child(&self, child: &ChildPlan, plan: &Plan, parent: &Object) {
-        let mut writes = Box::pin(async {
+        let writes = async {
             for write in child.writes() {
-                if child.role == Role::Chunk {
-                    self.send(write, &[]).await;
-                } else if self.send_counted(write, child.rules()).await == Sent::Done
-                    && let Some(reason) = noteworthy(write).filter(|_| !parent.is_terminating())
-                {
-                    let event =
-                        Event { about: parent, is_warning: false, reason, plugin: &write.plugin, is_once: false };
-                    self.controller.host.writer.event(event).await;
-                }
+                match child.role {
+                    Role::Chunk => self.send(write, &[]).await.0,
+                    Role::Child => self.send_announced(write, child.rules(), parent).await,
+                };
             }
-        });
-        if tokio::time::timeout(SLOW, &mut writes).await.is_err() {
-            tokio::join!(writes, Box::pin(self.report_slow(child, plan, parent)));
+        };
+        self.patiently(&child.target, plan, parent, writes).await;
+    }
+
+    async fn send_announced(&self, write: &Write, rules: &[RuleNote], parent: &Object) -> Sent {
+        let sent = self.send_counted(write, rules).await;
+        if let Some(reason) = noteworthy(write).filter(|_| sent == Sent::Done && !parent.is_terminating()) {
+            let event = Event { about: parent, is_warning: false, reason, plugin: &write.plugin, is_once: false };
+            self.controller.host.writer.event(event).await;
+        }
+        sent
+    }
+
+    /// Waits for the writes to one object, and has the parent say so if they are slow.
+    async fn patiently<T>(
+        &self,
+        target: &ObjectRef,
+        plan: &Plan,
+        parent: &Object,
+        writes: impl Future<Output = T>,
+    ) -> T {
+        let mut writes = Box::pin(writes);
+        match tokio::time::timeout(SLOW, &mut writes).await {
+            Ok(result) => result,
+            Err(_) => tokio::join!(writes, Box::pin(self.report_slow(target, plan, parent))).0,
         }
     }
 
-    async fn report_slow(&self, child: &ChildPlan, plan: &Plan, parent: &Object) {
+    async fn report_slow(&self, target: &ObjectRef, plan: &Plan, parent: &Object) {
         if self.is_slow.swap(true, Relaxed) {
             return;
         }
         self.world.step_aside();
         let message = format!("its write has had no answer for {SLOW:?}; an admission webhook may be slow");
-        warn!(object = %child.target, parent = %self.key, "{message}");
-        self.report_early(Finding::waiting("SlowWrite", message).about(&child.target), plan, parent).await;
+        warn!(object = %target, parent = %self.key, "{message}");
+        self.report_early(Finding::waiting("SlowWrite", message).about(target), plan, parent).await;
     }
 
     /// Writes the status while a plan is still being sent, so that the parent does not go on saying Ready.

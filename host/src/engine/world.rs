@@ -3,7 +3,7 @@
 use super::{Host, controller::Memory, queue::Key, write_backoff::WriteBackoff};
 use crate::cluster::{Lane, Reader, Wake};
 use crate::model::{Carried, Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write, fingerprint, names};
-use crate::planner::{CallReport, Cause, Finding, Freshness, Handover, Withheld, World, ownership::Owner};
+use crate::planner::{CallReport, Cause, Finding, Freshness, Handover, Route, Withheld, World, ownership::Owner};
 use crate::plugins::Grants;
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
 use crate::tasks::{Account, Shares, Slot, tenant};
@@ -245,8 +245,8 @@ impl World for LiveWorld {
         }
     }
 
-    async fn send(&self, request: HttpRequest, grants: &Grants) -> Result<HttpResponse, HttpError> {
-        self.host.http.send(request, grants, || !self.is_standby && self.host.writer.may_write()).await
+    async fn send(&self, request: HttpRequest, route: Route, grants: &Grants) -> Result<HttpResponse, HttpError> {
+        self.host.http.send(request, route, grants, || !self.is_standby && self.host.writer.may_write()).await
     }
 
     fn is_preview(&self) -> bool {

@@ -20,6 +20,9 @@ pub struct Inventory {
     pub holds: BTreeSet<ObjectRef>,
     #[serde(skip_serializing_if = "is_default")]
     pub memo: Option<String>,
+    /// The types of the conditions that the plugin has set, which go when it no longer does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: BTreeSet<String>,
     /// The plugin's `finalize` has to run, and has not said `done` yet.
     #[serde(skip_serializing_if = "is_default")]
     pub finalize: bool,

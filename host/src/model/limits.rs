@@ -9,6 +9,8 @@ pub const MIB: usize = 1 << 20;
 pub const PLUGIN_BYTES: usize = 64 * MIB;
 pub const COMPILE_TIME: Duration = Duration::from_secs(300);
 pub const COMPILE_MEMORY: usize = 4096 * MIB;
+/// For a Go plugin's package variables and `init` functions, which run once as it is built.
+pub const START_UP_TIME: Duration = Duration::from_secs(20);
 
 pub const DEFAULT_MEMORY: usize = 64 * MIB;
 pub const MAX_MEMORY: usize = 1024 * MIB;
@@ -32,6 +34,15 @@ pub const CHILDREN: usize = 5_000;
 pub const SIDE_BY_SIDE: usize = 12;
 pub const HOLDS: usize = 100;
 pub const STEPS: usize = 500;
+pub const EVENTS: usize = 10;
+/// What one controller may record on one parent within the window. The rest is dropped.
+pub const EVENTS_IN_WINDOW: usize = 30;
+pub const EVENT_WINDOW: Duration = Duration::from_secs(600);
+pub const GAUGES: usize = 20;
+pub const GAUGE_LABELS: usize = 4;
+/// For a gauge's name, and its labels' names and values.
+pub const GAUGE_WORD_BYTES: usize = 63;
+pub const CONDITIONS: usize = 32;
 /// The API server takes no larger request.
 pub const OBJECT_BYTES: usize = 3 * MIB;
 /// serde_json stops at 128. This leaves room for a Bundle around a manifest and a list around the Bundle.

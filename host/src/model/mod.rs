@@ -1,6 +1,7 @@
 //! What every other module shares: objects, references, the stored formats and the limits. No I/O.
 
 mod carried;
+pub mod crd;
 pub mod diff;
 pub mod field_set;
 pub mod inventory;

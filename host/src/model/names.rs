@@ -9,6 +9,8 @@ pub const MANAGED_LABEL: &str = "trimtab.dev/managed";
 pub const TRACKED_LABEL: &str = "trimtab.dev/tracked";
 /// On the hosts' webhook configurations.
 pub const ADMISSION_LABEL: &str = "trimtab.dev/admission";
+/// On the ConfigMaps that hold a plugin: the Plugin that they were loaded for.
+pub const LOADED_FOR_LABEL: &str = "trimtab.dev/loaded-for";
 /// In the user info of a request that a host with admission sends in an account's name.
 pub const HOST_EXTRA: &str = "trimtab-host";
 
@@ -25,6 +27,7 @@ pub const CREATE_ONLY: &str = "trimtab.dev/create-only";
 pub const RECREATE: &str = "trimtab.dev/recreate";
 pub const ON_REMOVE: &str = "trimtab.dev/on-remove";
 pub const LEAVE_TO_OTHERS: &str = "trimtab.dev/leave-to-others";
+pub const HEALTH: &str = "trimtab.dev/health";
 pub const PAUSED: &str = "trimtab.dev/paused";
 pub const PRUNE: &str = "trimtab.dev/prune";
 pub const ALLOW_EMPTY: &str = "trimtab.dev/allow-empty";

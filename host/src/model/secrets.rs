@@ -12,11 +12,32 @@ const MASK: &str = "***";
 const SHORTEST: usize = 6;
 /// A longer value is remembered in pieces, which bounds what one comparison costs.
 const PIECE: usize = 512;
+/// Keys, and last words of keys, under which a Secret says where and who, and not how to get in.
+const NAMING_KEYS: [&str; 16] = [
+    "bucket",
+    "cluster",
+    "database",
+    "db",
+    "dbname",
+    "domain",
+    "host",
+    "hostname",
+    "name",
+    "namespace",
+    "port",
+    "provider",
+    "region",
+    "type",
+    "user",
+    "username",
+];
 
 /// The Secret values that one reconcile has met, for scrubbing text that a plugin or the API server wrote.
 #[derive(Default)]
 pub struct Redactor {
     values: Mutex<BTreeSet<Box<[u8]>>>,
+    /// Those of them that only name something.
+    names: Mutex<BTreeSet<String>>,
 }
 
 impl Redactor {
@@ -27,9 +48,15 @@ impl Redactor {
         }
         let mut object = serde_json::from_str(json).unwrap_or_default();
         let mut values = self.values.lock();
-        for_each_secret_value(&mut object, &mut |value| {
+        for_each_secret_value(&mut object, &mut |key, value| {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
             let decoded = BASE64_STANDARD.decode(&text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            if NAMING_KEYS
+                .iter()
+                .any(|it| key.rsplit(['-', '_', '.']).next().is_some_and(|last| it.eq_ignore_ascii_case(last)))
+            {
+                self.names.lock().extend(decoded.iter().chain([&text]).map(|name| name.trim().to_owned()));
+            }
             // Text that quotes a value has it escaped.
             let quoted = decoded.as_deref().unwrap_or(&text).escape_debug().to_string();
             let spellings = [Some(BASE64_STANDARD.encode(&text)), decoded, Some(quoted), Some(text)];
@@ -41,8 +68,9 @@ impl Redactor {
         });
     }
 
-    pub fn finds(&self, text: &str) -> bool {
-        !self.places(text).is_empty()
+    /// Whether data would give a credential away. What `public` has already is no secret, and nor is a mere name.
+    pub fn leaks(&self, text: &str, public: impl Fn(&str) -> bool) -> bool {
+        self.places(text).into_iter().map(|place| &text[place]).any(|it| !self.names.lock().contains(it) && !public(it))
     }
 
     pub fn scrub(&self, text: &str) -> String {
@@ -113,7 +141,7 @@ impl Masks {
 
     pub fn apply_as(&mut self, object: &mut Value, mask: impl Fn(usize) -> String) {
         drop_copies(object);
-        for_each_secret_value(object, &mut |value| {
+        for_each_secret_value(object, &mut |_, value| {
             let next = self.0.len() + 1;
             *value = mask(*self.0.entry(value.to_string()).or_insert(next)).into();
         });
@@ -133,7 +161,7 @@ pub fn is_secret(manifest: &Value) -> bool {
     matches!(manifest["kind"].as_str(), Some("Secret" | "secret"))
 }
 
-fn for_each_secret_value(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+fn for_each_secret_value(value: &mut Value, visit: &mut impl FnMut(&str, &mut Value)) {
     if is_secret(value) {
         drop_copies(value);
         // A reference to a Secret has a kind too, and its other fields are names.
@@ -143,8 +171,8 @@ fn for_each_secret_value(value: &mut Value, visit: &mut impl FnMut(&mut Value)) 
                 ("apiVersion" | "kind" | "metadata" | "type" | "immutable", _) | (_, Value::Null) => {}
                 (name, _) if !is_object && name != "data" && name != "stringData" => {}
                 // Any other field may be one of those two, misspelt.
-                (_, Value::Object(data)) => data.values_mut().for_each(&mut *visit),
-                (_, misshapen) => visit(misshapen),
+                (_, Value::Object(data)) => data.iter_mut().for_each(|(key, value)| visit(key, value)),
+                (_, misshapen) => visit("", misshapen),
             }
         }
     }

@@ -1,10 +1,11 @@
-//! Prometheus metrics. Their names and labels are permanent, and no label is made from free text.
+//! Prometheus metrics. The host's own names and labels are permanent, and none of those labels is made from free text.
 
-use crate::model::Write;
+use crate::model::{ObjectRef, Write};
 use crate::planner::{CallReport, Plan};
+use crate::sandbox::contract;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram};
 use prometheus_client::registry::Registry;
-use std::sync::atomic::AtomicU64;
+use std::{collections::BTreeMap, sync::atomic::AtomicU64};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -25,6 +26,19 @@ pub struct Gauges {
     pub watches: Family<Labels<1>, Gauge>,
     pub watch_age: Family<Labels<1>, Gauge<f64, AtomicU64>>,
     pub leader: Gauge,
+    /// Controllers' own, by name.
+    custom: BTreeMap<String, Custom>,
+}
+
+type Custom = Family<Vec<(String, String)>, Gauge<f64, AtomicU64>>;
+
+impl Gauges {
+    pub fn add_custom(&mut self, plugin: &str, parent: &ObjectRef, gauge: &contract::Gauge) {
+        let (kind, namespace) = (&*parent.kind.name, parent.namespace().unwrap_or_default());
+        let about = [("plugin", plugin), ("kind", kind), ("namespace", namespace), ("name", &parent.name)];
+        let labels = about.into_iter().map(|(name, value)| (name.into(), value.into())).chain(gauge.labels.clone());
+        self.custom.entry(gauge.name.clone()).or_default().get_or_create(&labels.collect()).set(gauge.value);
+    }
 }
 
 impl Default for Metrics {
@@ -91,6 +105,9 @@ impl Metrics {
             gauges.watch_age,
         );
         registry.register("leader", "1 while this host may write", gauges.leader);
+        for (name, family) in gauges.custom {
+            registry.register(format!("custom_{name}"), "A controller's own gauge", family);
+        }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map(|()| text)
     }

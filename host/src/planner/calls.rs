@@ -1,7 +1,7 @@
 //! Chooses plugins, calls them, and turns what goes wrong into findings. Nothing here needs a parent.
 
 use super::{CallReport, Cause, Finding, World, context::Context};
-use crate::model::{Kind, ObjectRef, ReadError, Reason, limits, secrets::Redactor};
+use crate::model::{Kind, Object, ObjectRef, ReadError, Reason, limits, secrets::Redactor};
 use crate::plugins::{Plugin, PluginSet, Registration, Scope};
 use crate::sandbox::contract::{Failure, RawReason};
 use crate::sandbox::{Answer, Call, Fault};
@@ -66,6 +66,13 @@ impl Calls {
         let Some(namespace) = target.namespace() else { return Ok(false) };
         let namespace = self.world.get(&Kind::new("v1", "Namespace").named(None, namespace)).await?;
         Ok(namespace.is_some_and(|namespace| scope.namespaces.matches(&namespace.meta.labels)))
+    }
+
+    /// Whether a namespace is being deleted, on the API server's word.
+    pub async fn is_terminating(&self, namespace: Option<&str>) -> bool {
+        let Some(namespace) = namespace else { return false };
+        let namespace = self.world.confirm(&Kind::new("v1", "Namespace").named(None, namespace), None).await;
+        namespace.ok().flatten().is_some_and(|namespace| namespace.is_terminating())
     }
 
     /// The version of a plugin that acts on an object.
@@ -177,15 +184,27 @@ impl Calls {
         Finding::new(cause, &code, message)
     }
 
-    pub fn check_memo(&self, plugin: &Arc<Plugin>, memo: Option<&str>) -> Result<(), Finding> {
+    /// Whether data that is to be stored on a parent would give a credential away.
+    pub fn leaks(&self, text: &str, parent: Option<&Object>) -> bool {
+        // What the parent says itself is no secret from its readers, unless it says so in a Secret.
+        let says = |parent: &Object, value: &str| {
+            let own_secrets = Redactor::default();
+            own_secrets.learn(parent.json());
+            parent.fields().any(|(name, json)| name != "status" && json.contains(value))
+                && own_secrets.scrub(value) == value
+        };
+        self.redactor.leaks(text, |value| parent.is_some_and(|parent| says(parent, value)))
+    }
+
+    pub fn check_memo(&self, call: &Context, memo: Option<&str>) -> Result<(), Finding> {
         let problem = match memo {
             Some(memo) if memo.len() > limits::MEMO_BYTES => {
                 format!("its memo is over the limit of {} bytes", limits::MEMO_BYTES)
             }
-            Some(memo) if self.redactor.finds(memo) => "its memo holds a Secret's value".into(),
+            Some(memo) if self.leaks(memo, call.subject.parent.as_deref()) => "its memo holds a Secret's value".into(),
             _ => return Ok(()),
         };
-        Err(self.blame(plugin, &Fault::invalid(problem)))
+        Err(self.blame(&call.plugin, &Fault::invalid(problem)))
     }
 }
 

@@ -10,7 +10,8 @@ use super::{
     Cause, ChildPlan, Finding, Handover, Role, Withheld, intent, managers, ownership::Owner, parent::Parent, steps,
 };
 use crate::model::{Action, Object, ObjectRef, Op, Write, fingerprint, inventory::Entry, names};
-use crate::sandbox::{Fault, contract::Decision};
+use crate::sandbox::Fault;
+use crate::sandbox::contract::{Decision, Health};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -43,6 +44,10 @@ impl Child<'_> {
         if let Some(live) = parent.world().child(target).await? {
             return self.existing(desired, &live).await;
         }
+        if self.wanted.is_kept {
+            let Some(live) = claim::find_owned(parent, target).await? else { return Ok(self.applied(None)) };
+            return self.existing(desired, &live.object).await;
+        }
         if self.wanted.role == Role::Chunk {
             let missing = || Finding::invalid("SourceMissing", "it does not exist; apply the parent's file again");
             return self.existing(desired, &confirm().await?.ok_or_else(missing)?).await;
@@ -66,6 +71,7 @@ impl Child<'_> {
         (self.policy, self.entry.memo) = (None, self.stored.and_then(|stored| stored.memo.clone()));
         let world = self.parent.world();
         match (claim::access(self.parent, self.wanted, object).await?, self.wanted.role) {
+            (Access::Owned(live), Role::Child) if self.wanted.is_kept => self.as_it_is(&live).await,
             (Access::Owned(live), Role::Child) => self.decide(desired, Some(&live)).await,
             (Access::Owned(live), Role::Chunk) => self.keep(&live, None, None).await,
             (Access::Inherit(earlier), _) => Ok(Outcome::needing(world, self.take_over(object, &earlier))),
@@ -119,7 +125,29 @@ impl Child<'_> {
     }
 
     fn applied(&self, decided: Option<&Decided>) -> Outcome {
-        Outcome::Applied(decided.map_or(Readiness::Ready, |it| policy::readiness(&self.parent.calls, &it.health)))
+        let counted = decided.filter(|it| !matches!(it.health, Health::Ready) && !self.ignores_health(&it.decision));
+        Outcome::Applied(counted.map_or(Readiness::Ready, |it| policy::readiness(&self.parent.calls, &it.health)))
+    }
+
+    /// By the parent's word or a plugin's. Whoever can edit the live child cannot make its parent Ready.
+    fn ignores_health(&self, decision: &Decision) -> bool {
+        let says_so = |text: &str| {
+            text.contains(names::HEALTH)
+                && parse_object(text, "").is_ok_and(|it| it["metadata"]["annotations"][names::HEALTH] == "ignore")
+        };
+        self.wanted.ignores_health || matches!(decision, Decision::Apply(object) if says_so(object))
+    }
+
+    /// For a child that the controller keeps. With no manifest, the live annotation says whether its health counts.
+    async fn as_it_is(&mut self, live: &Owned) -> Result<Outcome, Finding> {
+        let (calls, target) = (&self.parent.calls, &self.wanted.target);
+        match self.keep(live, None, None).await? {
+            Outcome::Applied(_) if live.object.annotation(names::HEALTH) != Some("ignore") => {
+                let health = policy::health(calls, self.parent.subject(target, Some(&live.object))).await?;
+                Ok(Outcome::Applied(policy::readiness(calls, &health)))
+            }
+            outcome => Ok(outcome),
+        }
     }
 
     /// A manifest from the policy, which must still be the child that it was asked about.
@@ -146,9 +174,7 @@ impl Child<'_> {
 
     /// The garbage collector must not take a kept child, nor one that the parent's cleanup needs.
     fn is_detached(&self, on_remove: Option<&str>) -> bool {
-        on_remove == Some("keep")
-            || !self.parent.owner.can_attach(&self.wanted.target)
-            || self.parent.object.is_terminating()
+        on_remove == Some("keep") || !self.parent.owner.can_attach(&self.wanted.target) || self.parent.is_leaving
     }
 
     async fn attach(&mut self, is_detached: bool, live: Option<&Owned>) -> Result<(), Finding> {
@@ -162,7 +188,7 @@ impl Child<'_> {
     async fn apply(&mut self, decided: &Decided, text: &str, live: Option<&Owned>) -> Result<Outcome, Finding> {
         let Self { parent, wanted, .. } = *self;
         let (memo, controller) = (&parent.drift_memo, &parent.controller.name);
-        let inputs = fingerprint((text, &wanted.on_remove, &parent.owner.uid, parent.object.is_terminating()));
+        let inputs = fingerprint((text, &wanted.on_remove, &parent.owner.uid, parent.is_leaving));
         let decision = |entry: &Entry| fingerprint((inputs, entry.detached));
         if live.is_some_and(|live| !live.is_adopting && memo.is_in_order(&live.object, decision(&self.entry))) {
             return Ok(self.applied(Some(decided)));

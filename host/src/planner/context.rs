@@ -1,7 +1,7 @@
 //! What one call sees, within its plugin's grants.
 
-use super::{Seen, calls::Calls};
-use crate::model::{Kind, Object, ObjectRef, Query, ReadError, fingerprint, selector};
+use super::{Seen, calls::Calls, connect};
+use crate::model::{Found, Kind, Object, ObjectRef, Query, ReadError, fingerprint, selector};
 use crate::plugins::{Grant, Plugin, Verb, log_for};
 use crate::sandbox::Imports;
 use crate::sandbox::contract::{
@@ -85,7 +85,7 @@ impl Context {
         self.calls.locate(target, self.home()).await
     }
 
-    fn needs(&self, grant: &Grant) -> String {
+    pub fn needs(&self, grant: &Grant) -> String {
         format!("plugin {} needs the grant {grant}", self.plugin.name)
     }
 
@@ -105,10 +105,13 @@ impl Context {
         self.had_failed_read.fetch_or(*error != ReadError::NotInstalled, Ordering::Relaxed);
     }
 
-    async fn try_get(&self, target: ObjectRef) -> Result<Option<String>, ReadError> {
+    /// Within the plugin's grants, without showing it the object.
+    pub async fn read(&self, target: ObjectRef) -> Found {
         let target = self.locate(target).await?;
         self.may_read(&target.kind, target.namespace())?;
-        Ok(self.calls.world.get(&target).await?.map(|object| self.show(object)))
+        let found = self.calls.world.get(&target).await?;
+        self.seen.lock().extend(found.clone().map(|object| (target, object)));
+        Ok(found)
     }
 
     async fn try_list(&self, asked: ListRequest) -> Result<Vec<String>, ReadError> {
@@ -194,7 +197,8 @@ impl Imports for Context {
     }
 
     async fn get(&self, target: ObjectRef) -> Result<Option<String>, ReadError> {
-        self.try_get(target).await.inspect_err(|error| self.note_failure(error))
+        let found = self.read(target).await.inspect_err(|error| self.note_failure(error))?;
+        Ok(found.map(|object| self.show(object)))
     }
 
     async fn list(&self, query: ListRequest) -> Result<Vec<String>, ReadError> {
@@ -216,15 +220,21 @@ impl Imports for Context {
         }
     }
 
+    async fn is_namespace_terminating(&self) -> bool {
+        self.calls.is_terminating(self.home()).await
+    }
+
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let deny = HttpError::Denied;
         let family = self.family.as_ref().ok_or_else(|| deny("only a controller can send requests".into()))?;
         let url = url::Url::parse(&request.url).map_err(|error| deny(format!("the URL is not valid: {error}")))?;
-        self.plugin.grants.check_origin(&url).map_err(|grant| deny(self.needs(&grant)))?;
-        if !matches!(&*request.method, "GET" | "HEAD") && !family.is_holding(&self.subject.target).await {
+        let route = connect::route(self, &request, &url).await?;
+        // What it does to a Pod leaves nothing behind to clean up.
+        let may_leave_something = request.peer.is_none() && !matches!(&*request.method, "GET" | "HEAD");
+        if may_leave_something && !family.is_holding(&self.subject.target).await {
             return Err(deny("only GET and HEAD are sent until the plugin's finalizer is stored on the object".into()));
         }
         self.step_aside();
-        self.calls.world.send(request, &self.plugin.grants).await
+        self.calls.world.send(request, route, &self.plugin.grants).await
     }
 }

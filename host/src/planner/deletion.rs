@@ -10,7 +10,7 @@
 
 use super::claim::{self, Owned};
 use super::plan::{Outcome, Readiness};
-use super::{ChildPlan, Finding, Role, parent::Parent, policy::Decided, wanted::Wanted};
+use super::{ChildPlan, Finding, Role, context::Context, parent::Parent, policy::Decided, wanted::Wanted};
 use crate::model::{Action, Object, Op, Propagation, Write, names};
 use crate::plugins::{Prune, Verb};
 use crate::sandbox::Fault;
@@ -25,8 +25,8 @@ pub enum Grounds<'a> {
     Unwanted { live: &'a Owned, clearance: &'a Clearance, propagation: Propagation },
     /// The policy cannot update the child in place. The writer has the replacement checked first.
     Replaced { live: &'a Owned, wanted: &'a Wanted, replacement: Value, propagation: Propagation },
-    /// A policy's step deletes or evicts another object, which it has read.
-    Step { read: &'a Arc<Object>, verb: Verb, by: &'a Decided },
+    /// A plugin's step deletes or evicts another object, which it has read.
+    Step { read: &'a Arc<Object>, verb: Verb, by: &'a Context },
 }
 
 pub async fn delete(parent: &Parent, grounds: Grounds<'_>, decided: Option<&Decided>) -> Result<Write, Finding> {
@@ -46,7 +46,7 @@ pub async fn delete(parent: &Parent, grounds: Grounds<'_>, decided: Option<&Deci
             parent.may_manage(&live.object.reference)?;
             (&live.object, Action::Recreate, Op::Recreate { replacement, propagation })
         }
-        Grounds::Step { read, verb, by: Decided { call, .. } } => {
+        Grounds::Step { read, verb, by: call } => {
             // That would be a recreate without the dry run, and past the child's own annotations.
             if read.reference == call.subject.target {
                 let fault = Fault::invalid("it has a step that removes the child itself");
@@ -98,7 +98,7 @@ pub fn clearance(prune: Prune, wanted: &[ChildPlan], horizon: Horizon) -> Result
     failed.or_else(|| obstacles.next()).map_or(Ok(Clearance(())), Err)
 }
 
-/// For every child of a parent that is being deleted, and not with `--cascade=orphan`.
+/// For every child of a parent that is leaving, and not with `--cascade=orphan`.
 pub fn clearance_to_tear_down(parent: &Parent, is_orphaning: bool) -> Option<Clearance> {
-    (parent.object.is_terminating() && !is_orphaning).then_some(Clearance(()))
+    (parent.is_leaving && !is_orphaning).then_some(Clearance(()))
 }

@@ -21,6 +21,10 @@ pub struct Parent {
     pub authority: Authority,
     /// The controller selects by label, so an object that loses it must be found by another.
     pub needs_tracking: bool,
+    /// Losing that label ends its children, as being deleted does.
+    pub is_torn_down_unselected: bool,
+    /// It is being deleted, or has lost that label.
+    pub is_leaving: bool,
     pub now: jiff::Timestamp,
     pub calls: Arc<Calls>,
     pub drift_memo: Arc<DriftMemo>,
@@ -62,6 +66,10 @@ impl Parent {
             requester: None,
             now: self.now,
         }
+    }
+
+    pub fn leaks(&self, text: &str) -> bool {
+        self.calls.leaks(text, Some(&self.object))
     }
 
     /// For invalid output from the controller.

@@ -1,8 +1,9 @@
 //! What the planner returns. Whoever carries it out changes nothing in it.
 
-use super::{Cause, Finding, Notice, RuleNote, Withheld, World};
+use super::{Cause, Finding, Notice, RuleNote, Withheld, World, signals::OwnEvent};
 use crate::model::{Object, ObjectRef, Reason, Write};
 use crate::plugins::Plugin;
+use crate::sandbox::contract::Gauge;
 use serde_json::Value;
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -11,6 +12,8 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 pub struct Plan {
     /// The record on the parent, then holds. They go first and in order, and after a failure nothing more may be sent.
     pub prerequisites: Vec<Write>,
+    /// The controller's. They go next and in order, and a failure stops only the later steps.
+    pub steps: Vec<Write>,
     /// What the record says that the parent holds.
     pub holds: BTreeSet<ObjectRef>,
     /// How many children are not ready yet, or not gone yet. While that falls, the parent is getting somewhere.
@@ -24,6 +27,10 @@ pub struct Plan {
     pub(super) general: Vec<Finding>,
     /// The controller's own fields for the status. None leaves the stored ones.
     pub status: Option<Value>,
+    /// The types of the conditions that the controller has ever set.
+    pub(super) conditions: BTreeSet<String>,
+    pub events: Vec<OwnEvent>,
+    pub gauges: Vec<Gauge>,
     pub channel: Channel,
     pub phase: Phase,
     /// What the controller says blocks deletion: how many, and what.
@@ -140,7 +147,8 @@ impl Plan {
     /// in order, and do not depend on another's in the same batch.
     pub fn batches(&self) -> Vec<Vec<&ChildPlan>> {
         let mut batches = Vec::<Vec<&ChildPlan>>::new();
-        for children in [&self.wanted, &self.leaving] {
+        // Both have writes only where pruning waits for nothing, and then a slow write must not delay it either.
+        for children in [&self.leaving, &self.wanted] {
             let first = batches.len();
             for child in children.iter().filter(|child| !child.writes().is_empty()) {
                 match batches[first..].iter_mut().find(|batch| batch[0].target.kind == child.target.kind) {
@@ -154,7 +162,7 @@ impl Plan {
 
     /// Everything to send now.
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
-        self.prerequisites.iter().chain(self.all_children().flat_map(ChildPlan::writes))
+        self.prerequisites.iter().chain(&self.steps).chain(self.all_children().flat_map(ChildPlan::writes))
     }
 
     pub fn freshness(&self) -> Freshness {
@@ -165,7 +173,8 @@ impl Plan {
 
     /// Why the parent is not ready. Empty if it is.
     pub fn findings(&self) -> Vec<Finding> {
-        let prerequisites = self.prerequisites.iter().map(|write| pending(write).about(&write.target));
+        let prerequisites =
+            self.prerequisites.iter().chain(&self.steps).map(|write| pending(write).about(&write.target));
         let children = self.all_children().filter_map(ChildPlan::finding);
         let all = self.general.iter().cloned().chain(children).chain(prerequisites).chain(self.pruning.clone());
         all.map(|finding| if self.phase == Phase::Overdue { finding.overdue() } else { finding }).collect()
@@ -193,6 +202,7 @@ impl Plan {
                 Some(Withheld::Needless) => {}
                 Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) => {
                     self.general.insert(0, finding);
+                    (self.steps, self.events) = Default::default();
                     let children = self.wanted.iter_mut().chain(&mut self.leaving);
                     children.for_each(|child| child.defer(Finding::waiting("Pending", "it waits for its parent")));
                     break;

@@ -180,5 +180,5 @@ pub async fn call_policy(
 ) -> Result<PolicyAnswer, Finding> {
     let (policy, live) = (&context.plugin, context.subject.live.as_deref().map(Object::json));
     let answer = calls.ask(context, "policy", |call| policy.guest.decide(call, desired, live)).await?;
-    calls.check_memo(policy, answer.memo.as_deref()).map(|()| answer)
+    calls.check_memo(context, answer.memo.as_deref()).map(|()| answer)
 }

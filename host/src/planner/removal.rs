@@ -172,9 +172,7 @@ fn terminating(object: &Object) -> Finding {
 /// namespace waits for the parent.
 async fn is_left_to_kubernetes(parent: &Parent, target: &ObjectRef) -> bool {
     let home = parent.home().filter(|home| target.kind.is("", "Namespace") && target.name == *home);
-    let Some(namespace) = target.namespace().or(home).filter(|_| parent.object.is_terminating()) else { return false };
-    let namespace = parent.world().confirm(&Kind::new("v1", "Namespace").named(None, namespace), None).await;
-    namespace.ok().flatten().is_some_and(|namespace| namespace.is_terminating())
+    parent.object.is_terminating() && parent.calls.is_terminating(target.namespace().or(home)).await
 }
 
 /// One for each child.

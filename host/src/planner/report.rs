@@ -105,7 +105,7 @@ impl Report {
             later,
             diff: Diff::new(write.before_value(), predicted(write), redactor),
         };
-        let now = plan.prerequisites.iter().chain(plan.children().flat_map(ChildPlan::writes));
+        let now = plan.prerequisites.iter().chain(&plan.steps).chain(plan.children().flat_map(ChildPlan::writes));
         let later = plan.children().flat_map(ChildPlan::later_writes);
         let child = |child @ ChildPlan { target, policy, .. }: &ChildPlan| Child {
             target: target.clone(),

@@ -1,10 +1,12 @@
 //! One round for one parent: its stages, in order.
 
 use super::calls::{Calls, bounded};
-use super::context::Subject;
+use super::context::{Context, Subject};
 use super::plan::Readiness;
 use super::{Cause, Channel, DriftMemo, Finding, Phase, Plan, World, authority::Authority, ownership::Owner};
-use super::{holds, parent::Parent, policy, pruning, record, rules, status, teardown, unlisted, wanted, waves};
+use super::{
+    holds, parent::Parent, policy, pruning, record, rules, signals, status, steps, teardown, unlisted, wanted, waves,
+};
 use crate::model::{Object, inventory::Inventory, limits, names, secrets::Redactor};
 use crate::plugins::{Controlled, PluginSet, Registration};
 use crate::sandbox::contract::ControllerAnswer;
@@ -22,6 +24,8 @@ struct Assignment<'a> {
     registration: &'a Registration,
     controlled: &'a Controlled,
     channel: Channel,
+    /// It has lost the label by which the controller selects, and is to be torn down for that.
+    is_unselected: bool,
 }
 
 impl Planner {
@@ -46,9 +50,10 @@ impl Planner {
                 Ok(parent) => parent,
                 Err(finding) => return Plan::stopped(finding),
             };
-            if object.is_terminating() {
+            let is_paused = object.annotation(names::PAUSED) == Some("true");
+            if object.is_terminating() || (parent.is_leaving && !is_paused) {
                 teardown::plan(&parent, assignment.channel).await.unwrap_or_else(Plan::stopped)
-            } else if object.annotation(names::PAUSED) == Some("true") {
+            } else if is_paused {
                 Plan::stopped(Finding::waiting("Paused", format!("the annotation {} is set", names::PAUSED)))
             } else {
                 reconcile(&parent).await
@@ -99,10 +104,12 @@ impl Planner {
             let owns_status = is_in_scope && controlled.status && !is_status_taken;
             is_status_taken |= owns_status;
             // An object that has left the scope is left alone, but its deletion must still finish.
-            let must_finish = || object.is_terminating() && object.has_finalizer(&names::finalizer(name));
+            let is_unselected = controlled.tears_down_unselected() && !controlled.selector().matches(labels);
+            let must_finish =
+                || (object.is_terminating() || is_unselected) && object.has_finalizer(&names::finalizer(name));
             if registration.name == name && (is_in_scope || must_finish()) {
                 let channel = if owns_status { Channel::Status } else { Channel::Events };
-                return Ok(Some(Assignment { registration, controlled, channel }));
+                return Ok(Some(Assignment { registration, controlled, channel, is_unselected }));
             }
         }
         Ok(None)
@@ -110,7 +117,7 @@ impl Planner {
 
     async fn parent(
         &self,
-        Assignment { registration, controlled, .. }: &Assignment<'_>,
+        Assignment { registration, controlled, is_unselected, .. }: &Assignment<'_>,
         object: &Arc<Object>,
         earlier: Option<&Object>,
     ) -> Result<Arc<Parent>, Finding> {
@@ -131,6 +138,8 @@ impl Planner {
             owner,
             authority,
             needs_tracking: !controlled.label_selector.is_empty(),
+            is_torn_down_unselected: controlled.tears_down_unselected(),
+            is_leaving: object.is_terminating() || *is_unselected,
             now: self.calls.world.now(),
             calls: self.calls.clone(),
             drift_memo: self.drift_memo.clone(),
@@ -155,27 +164,30 @@ async fn reconcile(parent: &Arc<Parent>) -> Plan {
         Err(finding) => Plan::stopped(too_deep(object).unwrap_or(finding)),
         Ok(answer) => {
             let recheck_after = answer.recheck_after.map(bounded);
-            Plan { recheck_after, ..carry_through(parent, answer).await.unwrap_or_else(Plan::stopped) }
+            Plan { recheck_after, ..carry_through(parent, &context, answer).await.unwrap_or_else(Plan::stopped) }
         }
     };
     Plan { seen: context.snapshot(None), ..plan }
 }
 
 /// An error means that the answer as a whole cannot be trusted, and nothing at all is written.
-async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan, Finding> {
-    let wanted = wanted::read(parent, answer.children).await?;
-    parent.calls.check_memo(&parent.controller, answer.memo.as_deref())?;
-    let status = status::controllers_fields(parent, answer.status.as_deref())?;
+async fn carry_through(parent: &Parent, call: &Context, answer: ControllerAnswer) -> Result<Plan, Finding> {
+    let wanted = wanted::read(parent, answer.children, answer.keep).await?;
+    parent.calls.check_memo(call, answer.memo.as_deref())?;
+    let own = status::controllers_part(parent, Some(answer.status.as_deref().unwrap_or("{}")))?;
+    let (events, gauges) = (signals::events(parent, &answer.events)?, signals::gauges(parent, answer.gauges)?);
+    let (steps, halted) = steps::of_controller(parent, call, &answer.steps).await?;
     let own_fields = record::own_fields(parent, answer.own_fields.as_deref())?;
     let holds = holds::plan(parent, answer.holds).await?;
     let converged = waves::converge(parent, &wanted).await;
     let pruned = pruning::plan(parent, &wanted, &converged.plans).await;
-    let unfinished = converged.unfinished() + pruned.removal.entries.len();
+    let unfinished = converged.unfinished() + pruned.removal.entries.len() + steps.len();
 
     let next = Inventory {
         children: converged.entries.into_iter().chain(pruned.removal.entries).collect(),
         holds: holds.held,
         memo: answer.memo,
+        conditions: own.conditions.clone(),
         finalize: answer.needs_finalizer,
         deadline_ms: answer.deletion_deadline_ms,
         ..Inventory::default()
@@ -183,6 +195,7 @@ async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan
     // Without a finalizer, the garbage collector would delete a child that another parent or a rule has a say in.
     let is_awaited = |child| parent.world().adopter(child, &parent.owner).is_some();
     let needs_finalizer = next.needs_finalizer()
+        || (parent.is_torn_down_unselected && next != Inventory::default())
         || next.children.keys().any(is_awaited)
         || rules::guard_any(parent, next.children.keys()).await;
     let next = unlisted::fit(parent, next, &pruned.findable)?;
@@ -193,8 +206,12 @@ async fn carry_through(parent: &Parent, answer: ControllerAnswer) -> Result<Plan
         wanted: converged.plans,
         leaving: pruned.removal.plans,
         pruning: pruned.obstacle,
-        general: waiting.into_iter().chain(holds.findings).collect(),
-        status: Some(status),
+        general: waiting.into_iter().chain(holds.findings).chain(halted).chain(own.refusal).collect(),
+        status: own.fields,
+        conditions: own.conditions,
+        steps,
+        events,
+        gauges,
         notices: converged.requests.into_iter().chain(pruned.removal.offers).collect(),
         freshness: record::freshness(parent, &next, needs_finalizer),
         ..Plan::default()

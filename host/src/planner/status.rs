@@ -1,9 +1,10 @@
 //! The parent's status: the controller's fields, and conditions as kstatus reads them.
 
 use super::{Channel, ChildPlan, Finding, Plan, parent::Parent, wanted::parse_object};
-use crate::model::{Action, Object, Reason, Write, drop_nulls, names, patch_between};
+use crate::model::{Action, Object, Reason, Write, drop_nulls, limits, names, patch_between};
+use crate::sandbox::Fault;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// What matters most among the findings, how many more there are, and always what pruning waits for. None if it is ready.
 pub fn summary(plan: &Plan) -> Option<Reason> {
@@ -40,10 +41,62 @@ pub fn is_stalled(plan: &Plan) -> bool {
     plan.findings().iter().any(Finding::is_stalled)
 }
 
-pub(super) fn controllers_fields(parent: &Parent, text: Option<&str>) -> Result<Value, Finding> {
-    let mut status = parse_object(text.unwrap_or("{}"), "its status").map_err(|fault| parent.blame(&fault))?;
-    parent.calls.redactor.scrub_value(&mut status);
-    Ok(status)
+/// What a controller has returned for the status.
+pub(super) struct ControllersPart {
+    /// None leaves the stored ones.
+    pub fields: Option<Value>,
+    /// For the next inventory.
+    pub conditions: BTreeSet<String>,
+    pub refusal: Option<Finding>,
+}
+
+/// Programs read a status, so nothing in it is masked but messages. One that has a credential elsewhere is not stored.
+pub(super) fn controllers_part(parent: &Parent, text: Option<&str>) -> Result<ControllersPart, Finding> {
+    let mut conditions = parent.inventory.conditions.clone();
+    let Some(text) = text else { return Ok(ControllersPart { fields: None, conditions, refusal: None }) };
+    let mut fields = parse_object(text, "its status").map_err(|fault| parent.blame(&fault))?;
+    if let Some(path) = find_leak(parent, &mut fields) {
+        let (name, path) = (&parent.controller.name, parent.calls.redactor.scrub(&path));
+        let message = format!("plugin {name} put a Secret's value in status{path}, so its status is not stored");
+        return Ok(ControllersPart {
+            fields: None,
+            conditions,
+            refusal: Some(Finding::invalid("SecretInStatus", message)),
+        });
+    }
+    let types = condition_types(&fields);
+    if types.len() > limits::CONDITIONS {
+        return Err(parent.blame(&Fault::invalid(format!("it is over the limit of {} conditions", limits::CONDITIONS))));
+    }
+    // A type is forgotten only once it is out of the status, and not in a write of its own.
+    if !types.is_subset(&conditions) {
+        conditions = &(&conditions & &condition_types(&parent.object.status())) | &types;
+    }
+    Ok(ControllersPart { fields: Some(fields), conditions, refusal: None })
+}
+
+/// The path to it. Messages are scrubbed on the way.
+fn find_leak(parent: &Parent, value: &mut Value) -> Option<String> {
+    match value {
+        Value::String(text) => parent.leaks(text).then(String::new),
+        Value::Array(items) => items
+            .iter_mut()
+            .enumerate()
+            .find_map(|(place, item)| Some(format!("[{place}]{}", find_leak(parent, item)?))),
+        Value::Object(fields) => fields.iter_mut().find_map(|(key, field)| {
+            if key == "message" {
+                parent.calls.redactor.scrub_value(field);
+            }
+            Some(format!(".{key}{}", parent.leaks(key).then(String::new).or_else(|| find_leak(parent, field))?))
+        }),
+        Value::Null | Value::Bool(_) | Value::Number(_) => None,
+    }
+}
+
+/// Without the host's own.
+fn condition_types(status: &Value) -> BTreeSet<String> {
+    let types = status["conditions"].as_array().into_iter().flatten().filter_map(|it| it["type"].as_str());
+    types.filter(|it| !matches!(*it, "Ready" | "Reconciling" | "Stalled")).map(String::from).collect()
 }
 
 /// The write that brings the status up to date, if it is not.
@@ -61,6 +114,10 @@ pub fn write(plan: &Plan, controller: &str, parent: &Arc<Object>, now: jiff::Tim
     }
 
     let mut conditions = stored["conditions"].as_array().cloned().unwrap_or_default();
+    if plan.status.is_some() {
+        let dropped = &plan.conditions - &condition_types(&fields);
+        conditions.retain(|condition| condition["type"].as_str().is_none_or(|it| !dropped.contains(it)));
+    }
     let from_plugin =
         fields["conditions"].as_array().into_iter().flatten().filter(|condition| condition["type"].is_string());
     let own = own_conditions(plan, parent);

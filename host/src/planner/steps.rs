@@ -1,18 +1,56 @@
-//! The steps of a `prepare` decision.
+//! Steps: a plugin's writes to objects that it has read, before a policy applies its child or beside a controller's children.
 
 use super::deletion::{self, Grounds};
 use super::plan::{Outcome, Readiness};
 use super::policy::{self, Decided};
-use super::{Finding, intent, parent::Parent, wanted::parse_object};
-use crate::model::{Action, Op, limits};
+use super::{Finding, Withheld, context::Context, intent, parent::Parent, wanted::parse_object};
+use crate::model::{Action, Op, Write, limits};
 use crate::plugins::Verb;
 use crate::sandbox::{Fault, contract::Step};
 use serde_json::Value;
 
 pub async fn prepare(parent: &Parent, decided: &Decided, steps: &[Step]) -> Result<Outcome, Finding> {
-    let call = &decided.call;
+    if steps.is_empty() {
+        let fault = Fault::invalid(format!("it has 0 steps, and needs 1 to {}", limits::STEPS));
+        return Err(parent.calls.blame(&decided.call.plugin, &fault));
+    }
+    let writes = writes(parent, &decided.call, Some(decided), steps).await?;
+    let waiting = match policy::readiness(&parent.calls, &decided.health) {
+        Readiness::Unready(finding) => finding,
+        Readiness::Ready => Finding::waiting("Preparing", "it waits for its steps to take effect"),
+    };
+    Ok(Outcome::writing(parent.world(), writes, Outcome::Blocked(waiting)))
+}
+
+/// A controller's steps up to the first that is not to be sent now, and why that one is not.
+pub async fn of_controller(
+    parent: &Parent,
+    call: &Context,
+    steps: &[Step],
+) -> Result<(Vec<Write>, Option<Finding>), Finding> {
+    let mut sendable = Vec::new();
+    for write in writes(parent, call, None, steps).await? {
+        let write = Write { is_repeatable: true, ..write };
+        match parent.world().withheld(&write) {
+            None => sendable.push(write),
+            Some(Withheld::Needless) => {}
+            Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) => {
+                return Ok((sendable, Some(finding.about(&write.target))));
+            }
+        }
+    }
+    Ok((sendable, None))
+}
+
+/// Without those that would change nothing. `decided` is None for a controller.
+async fn writes(
+    parent: &Parent,
+    call: &Context,
+    decided: Option<&Decided>,
+    steps: &[Step],
+) -> Result<Vec<Write>, Finding> {
     let blame = |fault: Fault| parent.calls.blame(&call.plugin, &fault);
-    if steps.is_empty() || steps.len() > limits::STEPS {
+    if steps.len() > limits::STEPS {
         return Err(blame(Fault::invalid(format!("it has {} steps, and needs 1 to {}", steps.len(), limits::STEPS))));
     }
     let mut writes = Vec::new();
@@ -29,28 +67,23 @@ pub async fn prepare(parent: &Parent, decided: &Decided, steps: &[Step]) -> Resu
         if target == parent.object.reference {
             return Err(blame(Fault::invalid("it has a step on the parent")));
         }
+        // That would get past the child's rules and policy, and the next apply would undo it.
+        if decided.is_none() && parent.inventory.children.contains_key(&target) && parent.owner.owns(&read) {
+            return Err(blame(Fault::invalid(format!(
+                "it has a step on its child {target}; change or drop that instead"
+            ))));
+        }
         let Some(patch) = patch else {
-            let write =
-                deletion::delete(parent, Grounds::Step { read: &read, verb, by: decided }, Some(decided)).await?;
+            let write = deletion::delete(parent, Grounds::Step { read: &read, verb, by: call }, decided).await?;
             writes.extend((!read.is_terminating()).then_some(write));
             continue;
         };
         parent.permit(&call.plugin, verb, &target, call.home())?;
         if read.is_changed_by(&patch) {
-            writes.push(parent.write(
-                &call.subject.target,
-                Some(decided),
-                Action::Patch,
-                Some(&read),
-                Op::Patch(patch),
-            ));
+            writes.push(parent.write(&call.subject.target, decided, Action::Patch, Some(&read), Op::Patch(patch)));
         }
     }
-    let waiting = match policy::readiness(&parent.calls, &decided.health) {
-        Readiness::Unready(finding) => finding,
-        Readiness::Ready => Finding::waiting("Preparing", "it waits for its steps to take effect"),
-    };
-    Ok(Outcome::writing(parent.world(), writes, Outcome::Blocked(waiting)))
+    Ok(writes)
 }
 
 /// A plugin's merge patch. Identity, ownership, finalizers and status are not for plugins to change.

@@ -1,4 +1,4 @@
-//! A parent that is being deleted.
+//! A parent that is being deleted, or has lost the label that its controller tears it down without.
 //!
 //! 1. The controller's `finalize` runs until it says done, if the inventory says that it has to. Meanwhile it may want
 //!    children for its cleanup, and nothing is removed.
@@ -14,7 +14,7 @@
 
 use super::calls::bounded;
 use super::{Cause, Channel, Finding, Freshness, Phase, Plan, claim, deletion, ownership::Owner, parent::Parent};
-use super::{lookahead, record, removal, status, unlisted, wanted, waves};
+use super::{ChildPlan, lookahead, plan::Outcome, record, removal, signals, status, steps, unlisted, wanted, waves};
 use crate::model::inventory::Inventory;
 use crate::sandbox::contract::Teardown;
 use std::{sync::Arc, time::Duration};
@@ -63,8 +63,12 @@ async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
     let Teardown::Blocked(blocked) = calls.result(&context, answer)? else {
         return Ok((Plan::default(), Inventory { finalize: false, ..next }));
     };
-    let status = blocked.status.map(|text| status::controllers_fields(parent, Some(&text))).transpose()?;
-    let converged = waves::converge(parent, &wanted::read(parent, blocked.children).await?).await;
+    let own = status::controllers_part(parent, blocked.status.as_deref())?;
+    let events = signals::events(parent, &blocked.events)?;
+    let (steps, halted) = steps::of_controller(parent, &context, &blocked.steps).await?;
+    let mut converged = waves::converge(parent, &wanted::read(parent, blocked.children, Vec::new()).await?).await;
+    stop_doomed_creates(parent, &mut converged.plans).await;
+    next.conditions = own.conditions.clone();
     // The new entries come first, since a key that differs only in its version would be kept.
     let unfinished = converged.unfinished();
     let earlier = std::mem::replace(&mut next.children, converged.entries.into_iter().collect());
@@ -72,13 +76,37 @@ async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
     let plan = Plan {
         unfinished,
         wanted: converged.plans,
-        general: vec![calls.finding(Cause::Waiting, &blocked.reason)],
-        status,
+        general: [calls.finding(Cause::Waiting, &blocked.reason)]
+            .into_iter()
+            .chain(halted)
+            .chain(own.refusal)
+            .collect(),
+        status: own.fields,
+        conditions: own.conditions,
+        steps,
+        events,
         remaining: Some((blocked.remaining, blocked.breakdown.map(|text| calls.redactor.scrub(&text)))),
         recheck_after: blocked.recheck_after.map(bounded),
         ..Plan::default()
     };
     Ok((plan, next))
+}
+
+/// A terminating namespace takes no new object, and waits for this parent. Only a person can end that.
+async fn stop_doomed_creates(parent: &Parent, children: &mut [ChildPlan]) {
+    for child in children.iter_mut().filter(|child| !matches!(child.outcome, Outcome::Applied(_))) {
+        let (Some(namespace), name) = (child.target.namespace(), &parent.controller.name) else { continue };
+        if matches!(parent.world().child(&child.target).await, Ok(None))
+            && parent.calls.is_terminating(Some(namespace)).await
+        {
+            let only_here = parent.home().map(|home| format!(" -n {home}")).unwrap_or_default();
+            let message = format!(
+                "it cannot be created, since its namespace is being deleted; do this cleanup by hand, and then run \
+                 `trimtab release {name}{only_here}`"
+            );
+            child.outcome = Outcome::Failed(Finding::invalid("NamespaceTerminating", message));
+        }
+    }
 }
 
 /// The garbage collector takes its `orphan` finalizer off when it is done, and then only the children show it.

@@ -1,6 +1,6 @@
 //! Checks the children that a controller returns.
 
-use super::{Cause, Finding, Role, intent, parent::Parent};
+use super::{Cause, Finding, Role, claim, intent, parent::Parent};
 use crate::model::{Kind, ObjectRef, ReadError, limits, names};
 use crate::sandbox::Fault;
 use serde_json::Value;
@@ -23,9 +23,13 @@ pub struct Wanted {
     pub create_only: bool,
     pub refuse_recreate: bool,
     pub on_remove: Option<String>,
+    pub ignores_health: bool,
+    /// It stays as it is, and has no manifest.
+    pub is_kept: bool,
 }
 
-const CHOICES: [(&str, [&str; 2]); 4] = [
+const CHOICES: [(&str, [&str; 2]); 5] = [
+    (names::HEALTH, ["ignore", "count"]),
     (names::ADOPT, ["true", "false"]),
     (names::CREATE_ONLY, ["true", "false"]),
     (names::RECREATE, ["allow", "refuse"]),
@@ -51,15 +55,15 @@ pub fn parse_object(text: &str, what: &str) -> Result<Value, Fault> {
 }
 
 /// In the order of their waves. An error here means that the plan as a whole cannot be trusted.
-pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>, Finding> {
+pub async fn read(parent: &Parent, children: Vec<String>, kept: Vec<ObjectRef>) -> Result<Vec<Wanted>, Finding> {
     let name = &parent.controller.name;
     let too_many = |count: usize| {
         let message = format!("plugin {name} wants {count} children, over the limit of {}", limits::CHILDREN);
         Err(Finding::invalid("TooManyChildren", message))
     };
     // Chunks do not count, and each holds at least one child. Which are chunks is known once they are read.
-    if children.len() > 2 * limits::CHILDREN {
-        return too_many(children.len());
+    if children.len() + kept.len() > 2 * limits::CHILDREN {
+        return too_many(children.len() + kept.len());
     }
     let weights = Vec::from_iter(children.iter().map(|text| 2 * text.len() + limits::Shape::of(text).weight()));
     if !parent.calls.has_room(weights.iter().sum()) {
@@ -77,6 +81,13 @@ pub async fn read(parent: &Parent, children: Vec<String>) -> Result<Vec<Wanted>,
         }
         if !seen.insert(child.target.clone()) {
             return Err(invalid(format!("{} is listed twice", child.target)));
+        }
+        wanted.push(child);
+    }
+    for target in kept {
+        let child = read_kept(parent, target).await?;
+        if !seen.insert(child.target.clone()) {
+            return Err(Finding::invalid("InvalidChild", format!("plugin {name} lists {} twice", child.target)));
         }
         wanted.push(child);
     }
@@ -122,6 +133,35 @@ async fn read_one(parent: &Parent, mut manifest: Value, weight: usize) -> Result
         create_only: annotations[names::CREATE_ONLY] == "true",
         refuse_recreate: annotations[names::RECREATE] == "refuse",
         on_remove: annotations[names::ON_REMOVE].as_str().map(String::from),
+        ignores_health: annotations[names::HEALTH] == "ignore",
+        is_kept: false,
+    })
+}
+
+/// A name that was never a child's may be a slip, and the child that was meant would be pruned.
+async fn read_kept(parent: &Parent, named: ObjectRef) -> Result<Wanted, Finding> {
+    let target =
+        parent.calls.locate(named.clone(), parent.home()).await.map_err(|it| Finding::from(it).about(&named))?;
+    let stored = parent.inventory.children.get(&target);
+    if stored.is_none() && (parent.may_manage(&target).is_err() || claim::find_owned(parent, &target).await?.is_none())
+    {
+        let message = format!("plugin {} keeps {target}, which is not its child", parent.controller.name);
+        return Err(Finding::invalid("InvalidChild", message));
+    }
+    Ok(Wanted {
+        target,
+        json: Ok(String::new()),
+        weight: 0,
+        is_located: true,
+        is_built_in: false,
+        wave: stored.map_or(0, |entry| entry.wave),
+        role: Role::Child,
+        adopt: false,
+        create_only: false,
+        refuse_recreate: false,
+        on_remove: None,
+        ignores_health: false,
+        is_kept: true,
     })
 }
 
@@ -130,8 +170,15 @@ fn check_annotations(annotations: &Value) -> Result<(), String> {
     if let Some(path) = left.find(|path| !path.is_empty() && (path.len() < 2 || !path.starts_with('/'))) {
         return Err(format!("annotation {}: {path} is not a path such as /spec/replicas", names::LEAVE_TO_OTHERS));
     }
-    let known =
-        [names::WAVE, names::ADOPT, names::CREATE_ONLY, names::RECREATE, names::ON_REMOVE, names::LEAVE_TO_OTHERS];
+    let known = [
+        names::WAVE,
+        names::ADOPT,
+        names::CREATE_ONLY,
+        names::RECREATE,
+        names::ON_REMOVE,
+        names::LEAVE_TO_OTHERS,
+        names::HEALTH,
+    ];
     if let Some(slip) = annotations.as_object().into_iter().flatten().find_map(|(key, _)| names::slip(key, &known)) {
         return Err(slip);
     }

@@ -1,6 +1,6 @@
 //! What the planner needs from outside.
 
-use super::{Finding, Handover, ownership::Owner};
+use super::{Finding, Handover, Route, ownership::Owner};
 use crate::model::{Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write};
 use crate::plugins::{Grants, Plugin};
 use crate::sandbox::contract::{HttpError, HttpRequest, HttpResponse};
@@ -64,7 +64,7 @@ pub trait World: Send + Sync {
     }
 
     /// The first URL is known to be granted. Redirects are for the world to check.
-    async fn send(&self, _request: HttpRequest, _grants: &Grants) -> Result<HttpResponse, HttpError> {
+    async fn send(&self, _request: HttpRequest, _route: Route, _grants: &Grants) -> Result<HttpResponse, HttpError> {
         Err(HttpError::Denied("a preview sends no requests".into()))
     }
 

@@ -16,6 +16,7 @@ pub enum Verb {
     Patch,
     Evict,
     Delete,
+    Connect,
 }
 
 /// Namespace, the default, is that of the object that a call is about, and those in `namespaces`. Cluster is every
@@ -58,7 +59,16 @@ impl Grants {
             let holds_any = grant.verbs.contains(&Verb::Hold)
                 && grant.api_groups.iter().chain(&grant.kinds).any(|name| name == "*");
             ensure!(!holds_any, "grants[{index}]: hold needs named apiGroups and kinds, not *");
+            let can_connect = |(group, kind): (&str, &str)| group.is_empty() && matches!(kind, "Pod" | "Service");
+            ensure!(
+                !grant.verbs.contains(&Verb::Connect) || grant.targets().all(can_connect),
+                "grants[{index}]: connect is for the kinds Pod and Service, in the group \"\""
+            );
             for origin in &grant.origins {
+                ensure!(
+                    !origin.replacen("://*.", "", 1).contains('*'),
+                    "grants[{index}]: {origin:?} may have * only as its first label, as in https://*.example.com"
+                );
                 let is_origin = |url: Url| matches!(url.scheme(), "http" | "https") && url.path() == "/";
                 ensure!(
                     Url::parse(origin).is_ok_and(is_origin),
@@ -110,11 +120,20 @@ impl Grants {
 
     pub fn check_origin(&self, url: &Url) -> Result<(), Box<Grant>> {
         let mut granted = self.0.iter().flat_map(|grant| &grant.origins).flat_map(|origin| Url::parse(origin));
-        if granted.any(|granted| granted.origin() == url.origin()) {
+        if granted.any(|granted| covers(&granted, url)) {
             return Ok(());
         }
         Err(Box::new(Grant { origins: vec![url.origin().ascii_serialization()], ..Grant::default() }))
     }
+}
+
+/// `*.example.com` is every name below `example.com`, and not that name itself.
+fn covers(origin: &Url, url: &Url) -> bool {
+    let Some(suffix) = origin.domain().and_then(|domain| domain.strip_prefix('*')) else {
+        return origin.origin() == url.origin();
+    };
+    (origin.scheme(), origin.port_or_known_default()) == (url.scheme(), url.port_or_known_default())
+        && url.domain().and_then(|domain| domain.strip_suffix(suffix)).is_some_and(|below| !below.is_empty())
 }
 
 impl Grant {
@@ -166,5 +185,17 @@ mod tests {
         assert!(
             !allows("http://a.example") && !allows("https://a.example:8443") && !allows("https://a.example@b.example")
         );
+    }
+
+    #[test]
+    fn a_wildcard_covers_the_names_below_it_and_any_other_star_is_refused() {
+        let wild = grants(json!([{"origins": ["https://*.a.example"]}]));
+        let allows = |url: &str| wild.check_origin(&url.parse().unwrap()).is_ok();
+        assert!(["https://x.a.example", "https://y.X.a.example:443/path"].into_iter().all(allows));
+        let outside = ["https://a.example", "https://xa.example", "http://x.a.example", "https://x.a.example:1"];
+        assert!(!outside.into_iter().chain(["https://x.a.example.net", "https://x.a.example@b.net"]).any(allows));
+        for origin in ["https://*", "https://a.*.example", "https://*a.example", "https://*.*.example", "https://a:*"] {
+            assert!(Grants::new(vec![Grant { origins: vec![origin.into()], ..Grant::default() }]).is_err(), "{origin}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What a plugin says about itself.
 
-use super::{Grant, spec::LimitsSpec};
+use super::{Grant, definition::Definition, spec::LimitsSpec};
 use crate::model::{Kind, manifests, names, selector};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::core::Selector;
@@ -17,6 +17,7 @@ pub struct Manifest {
     pub config_schema: Option<Value>,
     /// YAML or JSON texts.
     pub crds: Vec<String>,
+    pub definitions: Vec<Definition>,
     pub policies: Vec<Served>,
     pub rules: Vec<Served>,
     pub controllers: Vec<Controlled>,
@@ -53,7 +54,7 @@ impl Served {
 }
 
 /// A kind that a controller watches.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Controlled {
     #[serde(flatten)]
@@ -66,9 +67,23 @@ pub struct Controlled {
     /// A JSON pointer to where a parent names the service account that its children are written as.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when_unselected: Option<Unselected>,
+}
+
+/// What becomes of the children of a parent that the label selector no longer picks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unselected {
+    Leave,
+    TearDown,
 }
 
 impl Controlled {
+    pub fn tears_down_unselected(&self) -> bool {
+        self.when_unselected == Some(Unselected::TearDown) && !self.label_selector.is_empty()
+    }
+
     pub fn selector(&self) -> Selector {
         selector::parse(&self.label_selector).expect("it was checked when the manifest was read")
     }
@@ -127,6 +142,9 @@ impl Manifest {
         let mut crds = Vec::new();
         for (index, text) in self.crds.iter().enumerate() {
             crds.extend(manifests::parse(text.as_bytes()).with_context(|| format!("crds[{index}]"))?);
+        }
+        for (index, definition) in self.definitions.iter().enumerate() {
+            crds.push(definition.to_crd().with_context(|| format!("definitions[{index}]"))?);
         }
         let is_crd =
             |crd: &Value| crd["apiVersion"] == "apiextensions.k8s.io/v1" && crd["kind"] == "CustomResourceDefinition";

@@ -1,6 +1,7 @@
 //! Which plugins there are, what each may do, and which one serves a given object.
 
 pub mod bundled;
+mod definition;
 pub mod folder;
 mod grants;
 mod manifest;

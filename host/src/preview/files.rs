@@ -28,6 +28,7 @@ const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
     ("trimtab.dev", &["Plugin"]),
 ];
 
+#[derive(Clone)]
 pub struct FileWorld {
     objects: BTreeMap<ObjectRef, Arc<Object>>,
     /// The groups and kinds that the files or the cluster have told of, and whether each is namespaced.
@@ -88,6 +89,10 @@ impl FileWorld {
         let object = self.stored(object)?;
         self.objects.insert(object.reference.clone(), object.clone());
         Ok(object)
+    }
+
+    pub fn remove(&mut self, target: &ObjectRef) {
+        self.objects.remove(target);
     }
 
     /// The UID by which the objects here know a parent.

@@ -129,6 +129,10 @@ pub struct Requester {
 #[derive(Clone, Debug, Default)]
 pub struct ControllerAnswer {
     pub children: Vec<String>,
+    pub keep: Vec<ObjectRef>,
+    pub steps: Vec<Step>,
+    pub events: Vec<RawEvent>,
+    pub gauges: Vec<Gauge>,
     pub own_fields: Option<String>,
     pub status: Option<String>,
     pub holds: Vec<ObjectRef>,
@@ -137,6 +141,19 @@ pub struct ControllerAnswer {
     pub waiting: Option<RawReason>,
     pub memo: Option<String>,
     pub recheck_after: Option<Duration>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RawEvent {
+    pub reason: RawReason,
+    pub is_warning: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Gauge {
+    pub name: String,
+    pub labels: Vec<(String, String)>,
+    pub value: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -151,6 +168,8 @@ pub struct Blocked {
     pub remaining: u32,
     pub breakdown: Option<String>,
     pub children: Vec<String>,
+    pub steps: Vec<Step>,
+    pub events: Vec<RawEvent>,
     pub status: Option<String>,
     pub recheck_after: Option<Duration>,
 }
@@ -181,6 +200,8 @@ pub struct HttpRequest {
     pub url: String,
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    pub peer: Option<ObjectRef>,
+    pub tls_secret: Option<ObjectRef>,
 }
 
 pub struct HttpResponse {

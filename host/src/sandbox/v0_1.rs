@@ -36,6 +36,10 @@ pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
     bindings::OperatorPlugin::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
 }
 
+fn request(request: bindings::trimtab::plugin::http::Request) -> HttpRequest {
+    request.into()
+}
+
 pub struct Indices {
     describe: describe::GuestIndices,
     policy: Option<policy::GuestIndices>,

@@ -11,8 +11,8 @@ use super::exports::{Exports, Replied, Running, exported};
 use super::{Roles, call::State};
 use async_trait::async_trait;
 use bindings::exports::trimtab::plugin::{controller, describe, policy, rule};
-use bindings::trimtab::plugin::admission;
-use std::time::Duration;
+use bindings::trimtab::plugin::{admission, http, namespace};
+use std::{mem::take, time::Duration};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, InstancePre, Linker};
 
@@ -29,6 +29,7 @@ mod bindings {
             "trimtab:plugin/context.holding": async | trappable,
             "trimtab:plugin/context.parse-manifests": async | trappable,
             "trimtab:plugin/http.send": async | trappable,
+            "trimtab:plugin/namespace.is-terminating": async | trappable,
             default: trappable,
         },
         exports: { default: async },
@@ -73,12 +74,12 @@ impl Exports for Indices {
 
     async fn reconcile(&self, (store, instance): Running<'_>, object: String) -> Replied<ControllerAnswer> {
         let controller = exported(&self.controller, "controller")?.load(&mut *store, &instance)?;
-        controller.call_reconcile(store, &object).await.map(convert::result)
+        Ok(controller.call_reconcile(store, &object).await?.map(plan).map_err(Into::into))
     }
 
     async fn finalize(&self, (store, instance): Running<'_>, object: String) -> Replied<Teardown> {
         let controller = exported(&self.controller, "controller")?.load(&mut *store, &instance)?;
-        controller.call_finalize(store, &object).await.map(convert::result)
+        Ok(controller.call_finalize(store, &object).await?.map(teardown).map_err(Into::into))
     }
 
     async fn review(&self, (store, instance): Running<'_>, objects: Objects) -> Replied<RuleAnswer> {
@@ -113,6 +114,48 @@ impl admission::Host for State {
         let lower =
             |Requester { username, groups, is_final }| admission::Requester { username, groups, is_final, extra: None };
         Ok(self.imports.requester().map(lower))
+    }
+}
+
+impl namespace::Host for State {
+    async fn is_terminating(&mut self) -> Result<bool> {
+        Ok(self.for_read()?.is_namespace_terminating().await)
+    }
+}
+
+fn all<T: Into<U>, U>(items: &mut Vec<T>) -> Vec<U> {
+    take(items).into_iter().map(Into::into).collect()
+}
+
+fn request(mut request: http::Request) -> HttpRequest {
+    let [peer, tls_secret] = [&mut request.peer, &mut request.tls_secret].map(|it| it.take().map(Into::into));
+    HttpRequest { peer, tls_secret, ..request.into() }
+}
+
+fn plan(mut plan: controller::Plan) -> ControllerAnswer {
+    let (keep, steps) = (all(&mut plan.keep), all(&mut plan.steps));
+    let (events, gauges) = (all(&mut plan.events), all(&mut plan.gauges));
+    ControllerAnswer { keep, steps, events, gauges, ..plan.into() }
+}
+
+fn teardown(mut teardown: controller::Teardown) -> Teardown {
+    let controller::Teardown::Blocked(blocked) = &mut teardown else { return Teardown::Done };
+    let (steps, events) = (all(&mut blocked.steps), all(&mut blocked.events));
+    match teardown.into() {
+        Teardown::Blocked(blocked) => Teardown::Blocked(Blocked { steps, events, ..blocked }),
+        Teardown::Done => Teardown::Done,
+    }
+}
+
+impl From<controller::Event> for RawEvent {
+    fn from(controller::Event { reason, is_warning }: controller::Event) -> Self {
+        Self { reason: reason.into(), is_warning }
+    }
+}
+
+impl From<controller::Gauge> for Gauge {
+    fn from(controller::Gauge { name, labels, value }: controller::Gauge) -> Self {
+        Self { name, labels, value }
     }
 }
 

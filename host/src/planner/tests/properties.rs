@@ -131,13 +131,10 @@ impl Guest for Erratic {
         let plan = ControllerAnswer {
             children,
             own_fields: self.chance(0.1).then(|| self.patch()),
-            status: Some(json!({"note": PASSWORD}).to_string()),
+            status: Some(json!({self.pick(&["note", "message"]): PASSWORD}).to_string()),
             holds: self.chance(0.1).then(|| self.any_reference()).into_iter().collect(),
             needs_finalizer: self.chance(0.3),
-            deletion_deadline_ms: None,
-            waiting: None,
-            memo: None,
-            recheck_after: None,
+            ..ControllerAnswer::default()
         };
         self.or_break(true, plan)
     }

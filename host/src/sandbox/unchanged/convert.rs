@@ -1,4 +1,4 @@
-//! Between the generated types and the host's own, for those that every version has alike. Each version includes it.
+//! Between the generated types and the host's own, for what every version has alike. Each version includes it.
 
 use super::bindings::exports::trimtab::plugin::{controller, policy};
 use super::bindings::trimtab::plugin::{context, http, types};
@@ -101,6 +101,7 @@ impl From<controller::Plan> for ControllerAnswer {
             waiting: plan.waiting.map(Into::into),
             memo: plan.memo,
             recheck_after: plan.recheck_after_ms.map(Duration::from_millis),
+            ..Self::default()
         }
     }
 }
@@ -113,6 +114,8 @@ impl From<controller::Teardown> for Teardown {
             remaining: blocked.remaining,
             breakdown: blocked.breakdown,
             children: blocked.children,
+            steps: Vec::new(),
+            events: Vec::new(),
             status: blocked.status,
             recheck_after: blocked.recheck_after_ms.map(Duration::from_millis),
         })
@@ -143,7 +146,8 @@ impl From<context::Level> for Level {
 
 impl From<http::Request> for HttpRequest {
     fn from(request: http::Request) -> Self {
-        Self { method: request.method, url: request.url, headers: request.headers, body: request.body }
+        let http::Request { method, url, headers, body, .. } = request;
+        Self { method, url, headers, body, peer: None, tls_secret: None }
     }
 }
 

@@ -61,6 +61,6 @@ impl context::Host for State {
 
 impl http::Host for State {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, http::Error>> {
-        Ok(convert::result(self.for_request()?.send(request.into()).await))
+        Ok(convert::result(self.for_request()?.send(super::request(request)).await))
     }
 }

@@ -7,7 +7,7 @@ import { Change, Decision } from "./policy.js";
 import { Verdict } from "./rule.js";
 import { Failure } from "./shared.js";
 
-/** @import { Action, Health, KubeObject, Ruling, Step } from "./types.js" */
+/** @import { Action, Event, Gauge, Health, KubeObject, Ruling, Step } from "./types.js" */
 /** @import * as WitController from "trimtab:plugin/controller@0.2.0" */
 /** @import * as WitPolicy from "trimtab:plugin/policy@0.2.0" */
 /** @import * as WitRule from "trimtab:plugin/rule@0.2.0" */
@@ -62,6 +62,14 @@ const millis = (/** @type {number | undefined} */ ms) => (ms === undefined ? ms 
 function lowerStep(/** @type {Step} */ step) {
   if (step.verb === "patch") return { tag: step.verb, val: { target: step.target, merge: toText(step.merge) } };
   return { tag: step.verb, val: step.target };
+}
+
+function lowerEvent(/** @type {Event} */ { code, message, isWarning = false }) {
+  return { reason: { code, message }, isWarning };
+}
+
+function lowerGauge(/** @type {Gauge} */ { name, value, labels = {} }) {
+  return { name, value, labels: Object.entries(labels) };
 }
 
 /** @returns {WitPolicy.Decision} */
@@ -150,11 +158,15 @@ function reconcile(/** @type {KubeObject} */ object) {
   const role = expect(plugin.controller, "a controller in plugin()");
   const plan = expect(role.reconcile(object, host), "a plan from reconcile()");
   const { children = [], ownFields, status, holds = [], needsFinalizer = false, waiting, memo, ...rest } = plan;
-  const { deletionDeadlineMs, recheckAfterMs, ...unknown } = rest;
+  const { keep = [], steps = [], events = [], gauges = [], deletionDeadlineMs, recheckAfterMs, ...unknown } = rest;
   // A misspelt `children` must not prune them.
   if (Object.keys(unknown).length) throw new TypeError(`a plan has no field ${Object.keys(unknown).join(" or ")}`);
   return {
     children: children.map(toText),
+    keep,
+    steps: steps.map(lowerStep),
+    events: events.map(lowerEvent),
+    gauges: gauges.map(lowerGauge),
     ownFields: optionalText(ownFields),
     status: optionalText(status),
     holds,
@@ -170,9 +182,11 @@ function reconcile(/** @type {KubeObject} */ object) {
 function finalize(/** @type {KubeObject} */ object) {
   const blocked = expect(plugin.controller, "a controller in plugin()").finalize?.(object, host);
   if (blocked === undefined) return { tag: "done" };
-  const { children = [], status, recheckAfterMs, ...rest } = expect(blocked, "a Blocked or undefined");
+  expect(blocked, "a Blocked or undefined");
+  const { children = [], steps = [], events = [], status, recheckAfterMs, ...rest } = blocked;
+  const effects = { steps: steps.map(lowerStep), events: events.map(lowerEvent) };
   const val = { ...rest, children: children.map(toText), status: optionalText(status) };
-  return { tag: "blocked", val: { ...val, recheckAfterMs: millis(recheckAfterMs) } };
+  return { tag: "blocked", val: { ...val, ...effects, recheckAfterMs: millis(recheckAfterMs) } };
 }
 
 function manifest(/** @type {KubeObject | undefined} */ config) {

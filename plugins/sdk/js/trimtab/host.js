@@ -3,6 +3,7 @@
 import * as admission from "trimtab:plugin/admission@0.2.0";
 import * as context from "trimtab:plugin/context@0.2.0";
 import * as http from "trimtab:plugin/http@0.2.0";
+import * as wholeNamespace from "trimtab:plugin/namespace@0.2.0";
 import { Failure } from "./shared.js";
 
 /** @import { Context } from "./types.js" */
@@ -58,6 +59,7 @@ export const host = {
       health: health.tag === "ready" ? { state: health.tag } : { state: health.tag, reason: health.val },
     })),
   holding: (target) => context.holding(target),
+  isNamespaceTerminating: () => wholeNamespace.isTerminating(),
   parent: () => parse(context.parent()),
   requester: () => admission.askedBy(),
   managedFields: () => parse(context.managedFields()),
@@ -71,9 +73,10 @@ export const host = {
   now: () => new Date(Number(context.now())),
   random: (count) => context.random(count),
   log: (level, message, fields = {}) => context.log(level, message, JSON.stringify(fields)),
-  send(method, url, { headers = {}, body = "" } = {}) {
+  send(method, url, { headers = {}, body = "", peer, tlsSecret: name } = {}) {
+    const tlsSecret = name === undefined ? name : { apiVersion: "v1", kind: "Secret", name };
     const response = attempt(
-      () => http.send({ method, url, headers: Object.entries(headers), body: toBytes(body) }),
+      () => http.send({ method, url, headers: Object.entries(headers), body: toBytes(body), peer, tlsSecret }),
       ({ tag, val }) => {
         throw new Failure(tag === "denied" ? "HttpDenied" : "HttpFailed", val, { permanent: tag === "denied" });
       },

@@ -40,9 +40,29 @@ export class Manifest {
     return this.#adding("controllers", { apiVersion, kind, status: true });
   }
 
+  /** As `controls`, and writes as the service account that a parent names at the path `account`. */
+  controlsAs(/** @type {string} */ apiVersion, /** @type {string} */ kind, /** @type {string} */ account) {
+    return this.#adding("controllers", { apiVersion, kind, status: true, account });
+  }
+
   /** Controls a kind whose status belongs to another program, and reports by Event. */
   attachesTo(/** @type {string} */ apiVersion, /** @type {string} */ kind, labelSelector = "") {
     return this.#adding("controllers", { apiVersion, kind, labelSelector });
+  }
+
+  /** As `attachesTo`, but an object that loses the label is torn down as if it were deleted. */
+  attachesWhile(/** @type {string} */ apiVersion, /** @type {string} */ kind, /** @type {string} */ labelSelector) {
+    return this.#adding("controllers", { apiVersion, kind, labelSelector, whenUnselected: "tear-down" });
+  }
+
+  /**
+   * Brings a kind of its own, from the JSON Schemas of its spec and its status.
+   * @param {string} apiVersion
+   * @param {string} kind
+   * @param {{ spec?: object, status?: object, plural?: string, clusterScoped?: boolean }} [details]
+   */
+  defines(apiVersion, kind, details) {
+    return this.#adding("definitions", { ...details, apiVersion, kind });
   }
 
   /** Says that a plan without children is normal. Otherwise the host holds one that would prune them all. */

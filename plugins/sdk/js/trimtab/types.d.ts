@@ -25,9 +25,9 @@ export type Health = { state: "ready" } | { state: "progressing" | "failed"; rea
 /** What happens to the dependents of a deleted object. */
 export type Propagation = "background" | "foreground" | "orphan";
 
-export type Verb = "read" | "manage" | "hold" | "patch" | "evict" | "delete";
+export type Verb = "read" | "manage" | "hold" | "patch" | "evict" | "delete" | "connect";
 
-/** Something to do first, to the live child or to an object that this call has read. */
+/** A write to an object that this call has read, or to a policy's live child. */
 export type Step =
   | { verb: "patch"; target: ObjectRef; merge: KubeObject }
   | { verb: "evict" | "delete"; target: ObjectRef };
@@ -88,6 +88,8 @@ export interface Context {
   children(): { target: ObjectRef; live?: KubeObject; health: Health }[];
   /** For a controller: whether its finalizer is stored on `target`, which is its own object or a held one. */
   holding(target: ObjectRef): boolean;
+  /** For a controller: whether its object's namespace is being deleted, so that nothing can be created there. */
+  isNamespaceTerminating(): boolean;
   /** The parent's apiVersion, kind and metadata. */
   parent(): KubeObject;
   /** For a rule: who is writing, if the call is about a request to the API server and not about a parent's child. */
@@ -102,12 +104,29 @@ export interface Context {
   random(count: number): Uint8Array;
   /** Writes a line to the host's log. */
   log(level: "debug" | "info" | "warn" | "error", message: string, fields?: object): void;
-  /** For a controller: sends a request to a granted origin. Any status is a response, not a failure. */
-  send(
-    method: string,
-    url: string,
-    options?: { headers?: Record<string, string>; body?: string | Uint8Array },
-  ): Response;
+  /** For a controller: sends a request to a granted origin, or to a peer. Any status is a response, not a failure. */
+  send(method: string, url: string, options?: SendOptions): Response;
+}
+
+export interface SendOptions {
+  headers?: Record<string, string>;
+  body?: string | Uint8Array;
+  /** A Pod or a Service to send it to, which needs the verbs `read` and `connect`. */
+  peer?: ObjectRef;
+  /** A Secret whose `ca.crt` is the only authority, and whose `tls.crt` and `tls.key` are the client's certificate. */
+  tlsSecret?: string;
+}
+
+/** Something for a person to notice. It is recorded on the object once, however many plans have it. */
+export interface Event extends Reason {
+  isWarning?: boolean;
+}
+
+/** A number about the object, served as the metric `trimtab_custom_NAME` for as long as plans have it. */
+export interface Gauge {
+  name: string;
+  value: number;
+  labels?: Record<string, string>;
 }
 
 /** How children of a kind get from their live state to their desired one. */
@@ -138,6 +157,12 @@ export interface Rule {
 export interface Plan {
   /** Whole manifests. The namespace defaults to the parent's. An earlier child that is missing here is pruned. */
   children?: KubeObject[];
+  /** Earlier children that stay as they are. One that has gone is not created again. */
+  keep?: ObjectRef[];
+  /** Writes to objects that this call has read, and that are not children. They go in order, after the memo. */
+  steps?: Step[];
+  events?: Event[];
+  gauges?: Gauge[];
   /** A JSON merge patch for the object itself. It needs the verb `patch`. */
   ownFields?: KubeObject;
   /** Fields of the object's status. The host adds `observedGeneration` and its own conditions. */
@@ -165,6 +190,8 @@ export interface Blocked {
   breakdown?: string;
   /** Objects that the cleanup needs, such as a Job. They are removed with the other children. */
   children?: KubeObject[];
+  steps?: Step[];
+  events?: Event[];
   status?: KubeObject;
   recheckAfterMs?: number;
 }

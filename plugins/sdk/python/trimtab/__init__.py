@@ -6,7 +6,7 @@ in `plugin.py`, and name it in `plugin()`. Objects are plain dicts.
 """
 
 from ._context import Child, Context, Level, Requester, Response
-from ._controller import Blocked, Controller, Plan
+from ._controller import Blocked, Controller, Event, Gauge, Plan
 from ._manifest import Manifest, Verb
 from ._plugin import plugin
 from ._policy import Change, Decision, Policy, Propagation, Step
@@ -21,7 +21,9 @@ __all__ = [
     "Context",
     "Controller",
     "Decision",
+    "Event",
     "Failure",
+    "Gauge",
     "Health",
     "Level",
     "Manifest",

@@ -79,6 +79,9 @@ class Context(Protocol):
     def holding(self, target: ObjectRef) -> bool:
         """For a controller: whether its finalizer is stored on `target`, which is its own object or a held one."""
 
+    def is_namespace_terminating(self) -> bool:
+        """For a controller: whether its object's namespace is being deleted, so that nothing can be created there."""
+
     def parent(self) -> Object:
         """The parent's apiVersion, kind and metadata."""
 
@@ -100,5 +103,18 @@ class Context(Protocol):
     def log(self, level: Level, message: str, **fields: object) -> None:
         """Writes a line to the host's log."""
 
-    def send(self, method: str, url: str, *, headers: Mapping[str, str] | None = None, body: bytes = b"") -> Response:
-        """For a controller: sends a request to a granted origin. Any status is a response, not a failure."""
+    def send(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes = b"",
+        peer: ObjectRef | None = None,
+        tls_secret: str | None = None,
+    ) -> Response:
+        """For a controller: sends a request to a granted origin. Any status is a response, not a failure.
+
+        With `peer` it goes to that Pod or Service, which needs the verbs `read` and `connect`. `tls_secret` names a
+        Secret whose `ca.crt` is the only authority, and whose `tls.crt` and `tls.key` are the client's certificate.
+        """

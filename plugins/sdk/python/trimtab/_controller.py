@@ -1,13 +1,32 @@
 """The controller role: what an object should have, and when it may go."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from ._context import Context
 from ._manifest import Manifest
+from ._policy import Step
 from ._types import Object, ObjectRef, Reason
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something for a person to notice. It is recorded on the object once, however many plans have it."""
+
+    code: str
+    message: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A number about the object, served as the metric `trimtab_custom_NAME` for as long as plans have it."""
+
+    name: str
+    value: float
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -16,6 +35,12 @@ class Plan:
 
     children: Sequence[Object] = ()
     """Whole manifests. The namespace defaults to the parent's. An earlier child that is missing here is pruned."""
+    keep: Sequence[ObjectRef] = ()
+    """Earlier children that stay as they are. One that has gone is not created again."""
+    steps: Sequence[Step] = ()
+    """Writes to objects that this call has read, and that are not children. They go in order, after the memo."""
+    events: Sequence[Event] = ()
+    gauges: Sequence[Gauge] = ()
     own_fields: Object | None = None
     """A JSON merge patch for the object itself. It needs the verb `patch`."""
     status: Object | None = None
@@ -45,6 +70,8 @@ class Blocked:
     """What those things are, for the log."""
     children: Sequence[Object] = ()
     """Objects that the cleanup needs, such as a Job. They are removed with the other children."""
+    steps: Sequence[Step] = ()
+    events: Sequence[Event] = ()
     status: Object | None = None
     recheck_after: timedelta | None = None
 

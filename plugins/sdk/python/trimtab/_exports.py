@@ -16,7 +16,8 @@ from wit_world.exports import policy as wit_policy
 from wit_world.exports import rule as wit_rule
 from wit_world.imports import types
 
-from . import _policy, _rule
+from . import _policy, _preload, _rule
+from ._controller import Event
 from ._host import Host, lower_ref, parse
 from ._manifest import Manifest
 from ._plugin import declared
@@ -24,7 +25,9 @@ from ._policy import Change, Decision, Step
 from ._types import Failure, Health, Object, Reason, at
 from ._verdict import Verdict
 
+_preload.time_zones()
 importlib.import_module("plugin")
+_preload.for_later()
 if len(declared) != 1:
     raise RuntimeError("plugin.py must call trimtab.plugin() exactly once")
 PLUGIN = declared[0]
@@ -93,16 +96,20 @@ def lower_health(health: Health | None) -> types.Health | None:
     return kind(lower_reason(health.reason))
 
 
-def lower_step(step: Step) -> wit_policy.Step:
+def lower_step(step: Step) -> types.Step:
     target = lower_ref(step.target)
     match step.verb:
         case "patch":
-            return wit_policy.Step_Patch(wit_policy.Patch(target, to_text(require(step.merge, "a patch's merge"))))
+            return types.Step_Patch(types.Patch(target, to_text(require(step.merge, "a patch's merge"))))
         case "evict":
-            return wit_policy.Step_Evict(target)
+            return types.Step_Evict(target)
         case "delete":
-            return wit_policy.Step_Delete(target)
+            return types.Step_Delete(target)
     raise ValueError(f"{step.verb!r} is not a step's verb")
+
+
+def lower_event(event: Event) -> wit_controller.Event:
+    return wit_controller.Event(types.Reason(event.code, event.message), event.is_warning)
 
 
 def lower_action(decision: Decision) -> wit_policy.Decision:
@@ -228,6 +235,10 @@ class Controller(exports.Controller):
         plan = require(controller.reconcile(parse(object), HOST), "a Plan from reconcile()")
         return wit_controller.Plan(
             children=[to_text(child) for child in plan.children],
+            keep=[lower_ref(child) for child in plan.keep],
+            steps=[lower_step(step) for step in plan.steps],
+            events=[lower_event(event) for event in plan.events],
+            gauges=[wit_controller.Gauge(it.name, [*it.labels.items()], float(it.value)) for it in plan.gauges],
             own_fields=optional_text(plan.own_fields),
             status=optional_text(plan.status),
             holds=[lower_ref(target) for target in plan.holds],
@@ -250,6 +261,8 @@ class Controller(exports.Controller):
                 remaining=blocked.remaining,
                 breakdown=blocked.breakdown,
                 children=[to_text(child) for child in blocked.children],
+                steps=[lower_step(step) for step in blocked.steps],
+                events=[lower_event(event) for event in blocked.events],
                 status=optional_text(blocked.status),
                 recheck_after_ms=millis(blocked.recheck_after),
                 extra=None,

@@ -8,6 +8,7 @@ from typing import Any
 
 from componentize_py_types import Err
 from wit_world.imports import admission, context, http, types
+from wit_world.imports import namespace as wit_namespace
 
 from ._context import Child, Context, Level, Requester, Response
 from ._types import Failure, Health, Object, ObjectRef
@@ -73,6 +74,9 @@ class Host(Context):
     def holding(self, target: ObjectRef) -> bool:
         return context.holding(lower_ref(target))
 
+    def is_namespace_terminating(self) -> bool:
+        return wit_namespace.is_terminating()
+
     def parent(self) -> Any:
         return parse(context.parent())
 
@@ -98,9 +102,20 @@ class Host(Context):
     def log(self, level: Level, message: str, **fields: object) -> None:
         context.log(context.Level[level.upper()], message, json.dumps(fields, default=str))
 
-    def send(self, method: str, url: str, *, headers: Mapping[str, str] | None = None, body: bytes = b"") -> Response:
+    def send(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        body: bytes = b"",
+        peer: ObjectRef | None = None,
+        tls_secret: str | None = None,
+    ) -> Response:
+        to = lower_ref(peer) if peer else None
+        secret = None if tls_secret is None else lower_ref(ObjectRef("v1", "Secret", tls_secret))
         try:
-            response = http.send(http.Request(method, url, [*(headers or {}).items()], body, None))
+            response = http.send(http.Request(method, url, [*(headers or {}).items()], body, to, secret, None))
         except Err as error:
             denied = isinstance(error.value, http.Error_Denied)
             raise Failure("HttpDenied" if denied else "HttpFailed", error.value.value, permanent=denied) from None

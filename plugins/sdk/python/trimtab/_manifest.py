@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from ._types import Object
 
-Verb = Literal["read", "manage", "hold", "patch", "evict", "delete"]
+Verb = Literal["read", "manage", "hold", "patch", "evict", "delete", "connect"]
 
 
 class Manifest:
@@ -38,9 +38,33 @@ class Manifest:
         """Controls a kind, and writes its status."""
         return self._adding("controllers", {"apiVersion": api_version, "kind": kind, "status": True})
 
+    def controls_as(self, api_version: str, kind: str, account: str) -> Self:
+        """As `controls`, and writes as the service account that a parent names at the path `account`."""
+        controlled = {"apiVersion": api_version, "kind": kind, "status": True, "account": account}
+        return self._adding("controllers", controlled)
+
     def attaches_to(self, api_version: str, kind: str, label_selector: str = "") -> Self:
         """Controls a kind whose status belongs to another program, and reports by Event."""
         return self._adding("controllers", {"apiVersion": api_version, "kind": kind, "labelSelector": label_selector})
+
+    def attaches_while(self, api_version: str, kind: str, label_selector: str) -> Self:
+        """As `attaches_to`, but an object that loses the label is torn down as if it were deleted."""
+        controlled = {"apiVersion": api_version, "kind": kind, "labelSelector": label_selector}
+        return self._adding("controllers", controlled | {"whenUnselected": "tear-down"})
+
+    def defines(
+        self,
+        api_version: str,
+        kind: str,
+        *,
+        spec: Object | None = None,
+        status: Object | None = None,
+        plural: str | None = None,
+        cluster_scoped: bool = False,
+    ) -> Self:
+        """Brings a kind of its own, from the JSON Schemas of its spec and its status."""
+        names = {"apiVersion": api_version, "kind": kind, "plural": plural, "clusterScoped": cluster_scoped}
+        return self._adding("definitions", {**names, "spec": spec, "status": status})
 
     def allow_empty(self) -> Self:
         """Says that a plan without children is normal. Otherwise the host holds one that would prune them all."""

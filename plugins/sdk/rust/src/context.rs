@@ -66,6 +66,11 @@ impl Context {
         self.host.holding(target)
     }
 
+    /// For a controller: whether its object's namespace is being deleted, so that nothing can be created there.
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.host.is_namespace_terminating()
+    }
+
     /// The parent's apiVersion, kind and metadata.
     pub fn parent(&self) -> Value {
         self.host.parent()
@@ -102,7 +107,7 @@ impl Context {
         self.host.log(level, message, &fields);
     }
 
-    /// For a controller: sends a request to a granted origin. Any status is a response, not an error.
+    /// For a controller: sends a request to a Pod, a Service or a granted origin. Any status is a response, not an error.
     pub fn send(&self, request: http::Request) -> Result<http::Response> {
         self.host.send(request)
     }

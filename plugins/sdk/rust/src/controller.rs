@@ -1,6 +1,6 @@
 //! The controller role: what an object should have, and when it may go.
 
-use crate::{Context, Manifest, ObjectRef, Reason, Result, Value};
+use crate::{Context, Manifest, ObjectRef, Reason, Result, Step, Value};
 use serde::Serialize;
 use std::time::Duration;
 
@@ -24,6 +24,14 @@ pub trait Controller {
 pub struct Plan {
     /// Kept as text, which takes a tenth of the memory.
     pub(crate) children: Vec<String>,
+    /// Earlier children that stay as they are.
+    pub kept: Vec<ObjectRef>,
+    /// Writes to objects that are not its children.
+    pub steps: Vec<Step>,
+    /// For the object.
+    pub events: Vec<Event>,
+    /// For the host's metrics.
+    pub gauges: Vec<Gauge>,
     /// A JSON merge patch for the object itself.
     pub own_fields: Option<Value>,
     /// Fields of the object's status.
@@ -70,6 +78,31 @@ impl Plan {
         self.children.iter().flat_map(|child| serde_json::from_str(child)).collect()
     }
 
+    /// Leaves an earlier child as it is, with no manifest. If it has gone, it is not created again.
+    pub fn keep(mut self, child: ObjectRef) -> Self {
+        self.kept.push(child);
+        self
+    }
+
+    /// Adds a write to an object that this call has read, and that is not a child. Steps go in order, once the memo is stored.
+    pub fn step(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    /// Records an Event on the object, once however many plans have it.
+    pub fn event(mut self, event: Event) -> Self {
+        self.events.push(event);
+        self
+    }
+
+    /// Serves a number as the metric `trimtab_custom_NAME`, for as long as plans have it.
+    pub fn gauge(mut self, name: &str, labels: &[(&str, &str)], value: f64) -> Self {
+        let labels = labels.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        self.gauges.push(Gauge { name: name.into(), labels, value });
+        self
+    }
+
     /// Sets fields on the object itself. A field dropped later keeps its value. Needs [`Verb::Patch`](crate::Verb).
     pub fn with_own_fields(self, fields: Value) -> Self {
         Self { own_fields: Some(fields), ..self }
@@ -112,6 +145,40 @@ impl Plan {
     }
 }
 
+/// Something for a person to notice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// What happened.
+    pub reason: Reason,
+    /// Whether its type is Warning, and not Normal.
+    pub is_warning: bool,
+}
+
+impl Event {
+    /// Of the type Normal.
+    pub fn normal(code: &str, message: impl Into<String>) -> Self {
+        Self { reason: Reason::new(code, message), is_warning: false }
+    }
+
+    /// Of the type Warning.
+    pub fn warning(code: &str, message: impl Into<String>) -> Self {
+        Self { is_warning: true, ..Self::normal(code, message) }
+    }
+}
+
+/// A number about an object.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Gauge {
+    /// Such as `replication_lag_seconds`.
+    pub name: String,
+    /// Names and values.
+    pub labels: Vec<(String, String)>,
+    /// Its present value.
+    pub value: f64,
+}
+
 /// Whether an object may go.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Teardown {
@@ -132,6 +199,10 @@ pub struct Blocked {
     /// What those things are, for the log.
     pub breakdown: Option<String>,
     pub(crate) children: Vec<String>,
+    /// As in a plan.
+    pub steps: Vec<Step>,
+    /// As in a plan.
+    pub events: Vec<Event>,
     /// Fields of the object's status.
     pub status: Option<Value>,
     /// When to ask again, even if nothing changes.
@@ -142,7 +213,8 @@ impl Blocked {
     /// Blocked by this many things.
     pub fn new(remaining: u32, code: &str, message: impl Into<String>) -> Self {
         let reason = Reason::new(code, message);
-        Self { reason, remaining, breakdown: None, children: Vec::new(), status: None, recheck_after: None }
+        let (children, steps, events) = Default::default();
+        Self { reason, remaining, breakdown: None, children, steps, events, status: None, recheck_after: None }
     }
 
     /// Says what the remaining things are, for the log.
@@ -153,6 +225,18 @@ impl Blocked {
     /// Adds an object that the cleanup needs, such as a Job. It is removed with the other children.
     pub fn child(mut self, child: impl Serialize) -> Self {
         self.children.push(to_text(&child));
+        self
+    }
+
+    /// As [`Plan::step`].
+    pub fn step(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    /// As [`Plan::event`].
+    pub fn event(mut self, event: Event) -> Self {
+        self.events.push(event);
         self
     }
 

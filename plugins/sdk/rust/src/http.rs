@@ -1,9 +1,9 @@
-//! Requests to services outside the cluster, for controllers. Send them with [`Context::send`](crate::Context::send).
+//! Requests to Pods, Services and granted origins, for controllers. Send them with [`Context::send`](crate::Context::send).
 //!
-//! Only granted origins answer, and only to GET and HEAD until the plugin's finalizer is stored on the object.
+//! An origin gets only GET and HEAD until the plugin's finalizer is stored on the object.
 //! A call may be repeated, so every request must be safe to send twice.
 
-use crate::{Result, Value};
+use crate::{ObjectRef, Result, Value};
 
 /// What to send.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,12 +17,34 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     /// May be empty.
     pub body: Vec<u8>,
+    /// The Pod or Service to send it to.
+    pub peer: Option<ObjectRef>,
+    /// The Secret with the authority to trust and the client's certificate.
+    pub tls_secret: Option<ObjectRef>,
 }
 
 impl Request {
     /// A request without headers or a body.
     pub fn new(method: &str, url: impl Into<String>) -> Self {
-        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+        Self {
+            method: method.into(),
+            url: url.into(),
+            headers: Vec::new(),
+            body: Vec::new(),
+            peer: None,
+            tls_secret: None,
+        }
+    }
+
+    /// Sends it to a Pod or a Service, which needs [`Verb::Read`](crate::Verb) and [`Verb::Connect`](crate::Verb). The
+    /// URL's host is then only the name that the server's certificate must have.
+    pub fn to(self, peer: ObjectRef) -> Self {
+        Self { peer: Some(peer), ..self }
+    }
+
+    /// Trusts only the `ca.crt` of this Secret in the object's namespace, and presents its `tls.crt` and `tls.key`.
+    pub fn with_tls(self, secret: &str) -> Self {
+        Self { tls_secret: Some(ObjectRef::new("v1", "Secret", secret)), ..self }
     }
 
     /// Adds a header.

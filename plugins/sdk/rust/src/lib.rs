@@ -28,6 +28,7 @@
 mod change;
 mod context;
 mod controller;
+mod definition;
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
 pub mod glue;
@@ -44,7 +45,8 @@ mod types;
 
 pub use change::Change;
 pub use context::{Child, Context, Level, Query};
-pub use controller::{Blocked, Controller, Plan, Teardown};
+pub use controller::{Blocked, Controller, Event, Gauge, Plan, Teardown};
+pub use definition::Definition;
 pub use health::Health;
 pub use json::Json;
 #[cfg(feature = "k8s-openapi")]
@@ -52,6 +54,8 @@ pub use k8s_openapi;
 pub use manifest::{Access, Manifest, Prune, Verb};
 pub use policy::{Action, Decision, Policy, Propagation, Step};
 pub use rule::{Requester, Rule, Ruling, Verdict};
+#[cfg(feature = "schemars")]
+pub use schemars;
 pub use serde_json::{self, Value, json};
 pub use types::{Error, ObjectRef, Reason, Result};
 

@@ -1,6 +1,6 @@
 //! What a plugin says about itself.
 
-use crate::{Json, Value, json};
+use crate::{Definition, Json, Value, json};
 
 /// What a plugin serves and needs. Start from the one that `describe` is given.
 #[derive(Clone, Debug)]
@@ -51,8 +51,15 @@ impl Manifest {
     }
 
     /// Controls a kind whose status belongs to another program, and reports by Event. The selector may be empty.
+    /// An object that loses the label keeps its children.
     pub fn attaches_to(self, api_version: &str, kind: &str, label_selector: &str) -> Self {
         self.adding("controllers", json!({"apiVersion": api_version, "kind": kind, "labelSelector": label_selector}))
+    }
+
+    /// As [`attaches_to`](Self::attaches_to), but an object that loses the label is torn down as if it were deleted.
+    pub fn attaches_while(self, api_version: &str, kind: &str, label_selector: &str) -> Self {
+        let controlled = json!({"apiVersion": api_version, "kind": kind, "labelSelector": label_selector, "whenUnselected": "tear-down"});
+        self.adding("controllers", controlled)
     }
 
     /// Says that a plan without children is normal. Otherwise the host holds one that would prune them all.
@@ -68,6 +75,11 @@ impl Manifest {
             Prune::AtOnce => "at-once",
         };
         self.with("/prune", word)
+    }
+
+    /// Brings a kind of its own.
+    pub fn defines(self, definition: Definition) -> Self {
+        self.adding("definitions", definition.0)
     }
 
     /// Brings a CustomResourceDefinition, as YAML or JSON text.
@@ -137,6 +149,8 @@ pub enum Verb {
     Evict,
     /// Delete them in a step.
     Delete,
+    /// Send requests to them, if they are Pods or Services.
+    Connect,
 }
 
 /// Access that a plugin asks for.
@@ -156,7 +170,7 @@ impl Access {
         self
     }
 
-    /// To an HTTP origin, such as `https://api.example.com`.
+    /// To an HTTP origin, such as `https://api.example.com` or `https://*.example.com`.
     pub fn origin(origin: &str) -> Self {
         Self(json!({"origins": [origin]}))
     }

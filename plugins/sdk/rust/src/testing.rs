@@ -165,6 +165,11 @@ impl Fake {
         self.held.iter().any(|held| same(held, target))
     }
 
+    /// It is, if a Namespace with a `deletionTimestamp` is among the objects.
+    pub(crate) fn is_namespace_terminating(&self) -> bool {
+        self.objects.iter().any(|object| object.kind() == "Namespace" && object.is_terminating())
+    }
+
     pub(crate) fn parent(&self) -> Value {
         self.parent.clone()
     }

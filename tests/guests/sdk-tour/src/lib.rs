@@ -32,6 +32,17 @@ fn look_around(stunt: &Value, cx: &Context) -> Result<Value> {
     }))
 }
 
+fn operate(cx: &Context) -> Result<Plan> {
+    let pod = ObjectRef::new("v1", "Pod", "member");
+    let reply = cx.send(http::Request::new("PUT", "https://member:8008/role").to(pod.clone()).with_tls("tls"))?;
+    Ok(Plan::new()
+        .keep(config_map("child"))
+        .step(Step::Patch(pod, json!({"metadata": {"labels": {"role": "primary"}}})))
+        .event(Event::warning("Promoted", "it leads"))
+        .gauge("lag", &[("pod", "member")], 1.5)
+        .with_status(json!({"reply": reply.status, "isDoomed": cx.is_namespace_terminating()})))
+}
+
 impl Controller for Tour {
     fn describe(manifest: Manifest) -> Manifest {
         manifest
@@ -39,10 +50,15 @@ impl Controller for Tour {
             .config_schema(json!({"type": "object"}))
             .access(Access::to("", "ConfigMap", &[Verb::Read, Verb::Manage, Verb::Hold]))
             .access(Access::to("test.trimtab.dev", "Stunt", &[Verb::Patch]))
+            .access(Access::to("", "Pod", &[Verb::Read, Verb::Connect, Verb::Patch]))
+            .reads("", "Secret")
             .access(Access::origin("https://api.example.com"))
     }
 
     fn reconcile(stunt: &Value, cx: &Context) -> Result<Plan> {
+        if stunt.text("/spec/act") == "operate" {
+            return operate(cx);
+        }
         let plan = Plan::new().children(stunt.items("/spec/children")).with_own_fields(json!({"spec": {"seen": true}}));
         let plan = plan.with_status(look_around(stunt, cx)?).hold(config_map("near")).with_finalizer();
         Ok(plan.waiting("Looking", "not done").with_memo("later").recheck_after(RECHECK))
@@ -52,7 +68,7 @@ impl Controller for Tour {
         Ok(if stunt.text("/spec/act").is_empty() {
             Teardown::Done
         } else {
-            Blocked::new(1, "Encore", "one more").into()
+            Blocked::new(1, "Encore", "one more").event(Event::normal("Bowing", "once more")).into()
         })
     }
 }

@@ -16,7 +16,7 @@ pub mod bindings {
 pub use bindings::export_controller as export;
 
 use super::{enter, into_text, millis};
-use crate::{Controller, Teardown, context::parse};
+use crate::{Controller, Event, Gauge, Teardown, context::parse};
 use bindings::exports::trimtab::plugin::controller as wit;
 use std::mem::ManuallyDrop;
 
@@ -29,9 +29,13 @@ impl<C: Controller> wit::Guest for Adapter<C> {
         let plan = C::reconcile(&ManuallyDrop::new(parse(&object)), &cx)?;
         Ok(wit::Plan {
             children: plan.children,
+            keep: all(plan.kept),
+            steps: all(plan.steps),
+            events: all(plan.events),
+            gauges: all(plan.gauges),
             own_fields: plan.own_fields.map(into_text),
             status: plan.status.map(into_text),
-            holds: plan.holds.into_iter().map(Into::into).collect(),
+            holds: all(plan.holds),
             needs_finalizer: plan.needs_finalizer,
             deletion_deadline_ms: plan.deletion_deadline.map(millis),
             waiting: plan.waiting.map(Into::into),
@@ -50,10 +54,28 @@ impl<C: Controller> wit::Guest for Adapter<C> {
                 remaining: blocked.remaining,
                 breakdown: blocked.breakdown,
                 children: blocked.children,
+                steps: all(blocked.steps),
+                events: all(blocked.events),
                 status: blocked.status.map(into_text),
                 recheck_after_ms: blocked.recheck_after.map(millis),
                 extra: None,
             }),
         })
+    }
+}
+
+fn all<T: Into<U>, U>(items: Vec<T>) -> Vec<U> {
+    items.into_iter().map(Into::into).collect()
+}
+
+impl From<Event> for wit::Event {
+    fn from(Event { reason, is_warning }: Event) -> Self {
+        Self { reason: reason.into(), is_warning }
+    }
+}
+
+impl From<Gauge> for wit::Gauge {
+    fn from(Gauge { name, labels, value }: Gauge) -> Self {
+        Self { name, labels, value }
     }
 }

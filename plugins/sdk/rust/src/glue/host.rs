@@ -1,6 +1,6 @@
 //! The real host, behind [`Context`](crate::Context).
 
-use super::imports::trimtab::plugin::{admission, context as wit, http as wit_http};
+use super::imports::trimtab::plugin::{admission, context as wit, http as wit_http, namespace};
 use crate::{Child, Error, Level, ObjectRef, Query, Requester, Result, Value, context::parse, http};
 
 pub(crate) struct Host;
@@ -38,6 +38,10 @@ impl Host {
         wit::holding(&target.clone().into())
     }
 
+    pub fn is_namespace_terminating(&self) -> bool {
+        namespace::is_terminating()
+    }
+
     pub fn parent(&self) -> Value {
         parse(&wit::parent())
     }
@@ -72,8 +76,10 @@ impl Host {
         wit::log(level, message, &fields.to_string());
     }
 
-    pub fn send(&self, http::Request { method, url, headers, body }: http::Request) -> Result<http::Response> {
-        match wit_http::send(&wit_http::Request { method, url, headers, body, extra: None }) {
+    pub fn send(&self, request: http::Request) -> Result<http::Response> {
+        let http::Request { method, url, headers, body, peer, tls_secret } = request;
+        let (peer, tls_secret) = (peer.map(Into::into), tls_secret.map(Into::into));
+        match wit_http::send(&wit_http::Request { method, url, headers, body, peer, tls_secret, extra: None }) {
             Ok(wit_http::Response { status, headers, body }) => Ok(http::Response { status, headers, body }),
             Err(wit_http::Error::Denied(message)) => Err(Error::permanent("HttpDenied", message)),
             Err(wit_http::Error::Failed(message)) => Err(Error::transient("HttpFailed", message)),

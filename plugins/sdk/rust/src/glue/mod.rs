@@ -16,14 +16,16 @@ mod imports {
         inline: "package trimtab:sdk; world imports {
             import trimtab:plugin/context@0.2.0;
             import trimtab:plugin/http@0.2.0;
+            import trimtab:plugin/namespace@0.2.0;
             import trimtab:plugin/admission@0.2.0;
         }",
+        generate_unused_types: true,
         world: "trimtab:sdk/imports",
         generate_all,
     });
 }
 
-use crate::{Context, Error, Health, Level, ObjectRef, Reason, Value, json};
+use crate::{Context, Error, Health, Level, ObjectRef, Reason, Step, Value, json};
 use imports::trimtab::plugin::types as wit;
 use std::{mem::ManuallyDrop, time::Duration};
 
@@ -90,6 +92,16 @@ impl From<wit::Health> for Health {
             wit::Health::Ready => Self::Ready,
             wit::Health::Progressing(reason) => Self::Progressing(reason.into()),
             wit::Health::Failed(reason) => Self::Failed(reason.into()),
+        }
+    }
+}
+
+impl From<Step> for wit::Step {
+    fn from(step: Step) -> Self {
+        match step {
+            Step::Patch(target, merge) => Self::Patch(wit::Patch { target: target.into(), merge: into_text(merge) }),
+            Step::Evict(target) => Self::Evict(target.into()),
+            Step::Delete(target) => Self::Delete(target.into()),
         }
     }
 }

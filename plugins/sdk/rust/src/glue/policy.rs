@@ -16,7 +16,7 @@ pub mod bindings {
 pub use bindings::export_policy as export;
 
 use super::into_text;
-use crate::{Action, Policy, Propagation, Step, Value, context::parse};
+use crate::{Action, Policy, Propagation, Value, context::parse};
 use bindings::exports::trimtab::plugin::policy as wit;
 
 /// Serves the export with a [`Policy`].
@@ -63,16 +63,6 @@ impl From<Action> for wit::Decision {
             Action::Release => Self::Release,
             Action::Wait(reason) => Self::Wait(reason.into()),
             Action::Refuse(reason) => Self::Refuse(reason.into()),
-        }
-    }
-}
-
-impl From<Step> for wit::Step {
-    fn from(step: Step) -> Self {
-        match step {
-            Step::Patch(target, merge) => Self::Patch(wit::Patch { target: target.into(), merge: into_text(merge) }),
-            Step::Evict(target) => Self::Evict(target.into()),
-            Step::Delete(target) => Self::Delete(target.into()),
         }
     }
 }

@@ -1,0 +1,39 @@
+//! The CRDs that folder plugins bring.
+
+use super::Host;
+use crate::cluster::ApiError;
+use crate::model::{ObjectRef, names, sha256};
+use crate::plugins::PluginSet;
+use serde_json::Value;
+use tracing::{info, warn};
+
+pub async fn install(host: &Host, plugins: &PluginSet) {
+    let bringing = plugins.registrations().iter().filter(|it| it.installs_crds && host.writer.may_write());
+    for plugin in bringing.flat_map(|registration| &registration.plugin) {
+        for crd in plugin.manifest.crds().into_iter().flatten() {
+            let (Ok(target), plugin) = (ObjectRef::of(&crd), &plugin.name) else { continue };
+            match bring_in_line(host, &target, crd).await {
+                Ok(Some(done)) => info!(plugin, object = %target, "{done}"),
+                Ok(None) => {}
+                Err(error) => warn!(plugin, object = %target, %error, "cannot install a CRD"),
+            }
+        }
+    }
+}
+
+/// Returns what there is to say. A CRD that another tool has installed is that tool's to update.
+async fn bring_in_line(host: &Host, target: &ObjectRef, mut crd: Value) -> Result<Option<&'static str>, ApiError> {
+    let hash = sha256(crd.to_string());
+    crd["metadata"]["annotations"][names::APPLIED] = hash.clone().into();
+    let Some(live) = host.cache.api.get(target, None).await? else {
+        return host.writer.create(&crd).await.map(|_| Some("installed a CRD"));
+    };
+    if live.annotation(names::APPLIED) == Some(&hash) {
+        return Ok(None);
+    }
+    let wrote_schema = |it: &&crate::model::Manager| it.fields()["f:spec"].get("f:versions").is_some();
+    if live.managers().iter().filter(wrote_schema).all(|it| *it.name != *"trimtab") {
+        return Ok(Some("left a CRD as it is, since another tool manages it"));
+    }
+    host.writer.apply(&crd).await.map(|()| Some("updated a CRD"))
+}
