@@ -8,6 +8,7 @@ mod plugin;
 mod release;
 mod run;
 
+use crate::sandbox::{Tier, compile_stdin};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -41,7 +42,10 @@ enum Command {
     },
     /// The child process that compiles a plugin
     #[command(hide = true)]
-    CompileStdin,
+    CompileStdin {
+        #[arg(long)]
+        quick: bool,
+    },
 }
 
 /// Runs the `trimtab` command with this process's arguments.
@@ -80,7 +84,7 @@ fn run(command: Command) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
             print(String::from_utf8(script)?)?;
         }
-        Command::CompileStdin => crate::sandbox::compile_stdin()?,
+        Command::CompileStdin { quick } => compile_stdin(if quick { Tier::Quick } else { Tier::Optimised })?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -39,6 +39,11 @@ impl Api {
         Ok(scan)
     }
 
+    /// The objects of a kind in one namespace, with their metadata alone.
+    pub async fn metadata(&self, kind: &Kind, namespace: &str) -> Result<Vec<Arc<Object>>, ReadError> {
+        self.list_all(Listing { kind, namespace: Some(namespace), filter: &[], is_metadata_only: true }, |_| true).await
+    }
+
     /// The kind that kubectl would take a word such as `deploy`, `Bundle` or `bundles.trimtab.dev` for.
     pub async fn kind_called(&self, word: &str) -> Result<Option<Kind>, ReadError> {
         let word = word.to_lowercase();

@@ -9,8 +9,6 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::{collections::BTreeMap, sync::Arc};
 
-pub const CONFIG_MAP_KEY: &str = "plugin.wasm";
-
 /// With a pinned digest, those very bytes, whatever a tag or a ConfigMap holds by now.
 pub async fn fetch(api: &Api, source: &Source, pinned: Option<&str>) -> Result<Vec<u8>> {
     // A bundled plugin is part of the host, and changes when that does.
@@ -28,13 +26,15 @@ pub async fn fetch(api: &Api, source: &Source, pinned: Option<&str>) -> Result<V
     let wasm = match (&source.oci, &source.config_map) {
         (Some(reference), None) => {
             let credentials = match &source.pull_secret {
-                Some(secret) => Credentials::parse(&entry(api, "Secret", secret, "data", ".dockerconfigjson").await?)?,
+                Some(secret) => {
+                    Credentials::parse(&entry(&*object(api, "Secret", secret).await?, "data", ".dockerconfigjson")?)?
+                }
                 None => Credentials::default(),
             };
             let registry = Registry::new(reference, &credentials, source.ca.as_deref(), source.plain_http).await?;
             registry.pull(pinned).await.with_context(|| reference.clone())?
         }
-        (None, Some(config_map)) => entry(api, "ConfigMap", config_map, "binaryData", CONFIG_MAP_KEY).await?,
+        (None, Some(config_map)) => super::pieces::join(api, config_map).await?,
         _ => bail!("source needs exactly one of oci, configMap and bundled"),
     };
     let digest = digest_of(&wasm);
@@ -51,10 +51,13 @@ pub fn digest_of(wasm: &[u8]) -> String {
     format!("sha256:{}", sha256(wasm))
 }
 
-async fn entry(api: &Api, kind: &str, located: &Located, field: &str, key: &str) -> Result<Vec<u8>> {
+pub async fn object(api: &Api, kind: &str, located: &Located) -> Result<Arc<Object>> {
     let target = Kind::new("v1", kind).named(Some(&located.namespace), &located.name);
     target.check().map_err(anyhow::Error::msg)?;
-    let object: Arc<Object> = api.get(&target, None).await?.with_context(|| format!("{target} does not exist"))?;
-    let entries: BTreeMap<String, String> = object.field(field);
+    api.get(&target, None).await?.with_context(|| format!("{target} does not exist"))
+}
+
+pub fn entry(object: &Object, field: &str, key: &str) -> Result<Vec<u8>> {
+    let (entries, target): (BTreeMap<String, String>, _) = (object.field(field), &object.reference);
     Ok(BASE64_STANDARD.decode(entries.get(key).with_context(|| format!("{target} has no key {key} in {field}"))?)?)
 }

@@ -14,6 +14,7 @@ mod fetch;
 mod leftovers;
 mod loads;
 pub mod oci;
+pub mod pieces;
 mod plugin;
 mod record;
 mod runner;
@@ -21,7 +22,6 @@ pub mod status;
 mod versions;
 
 pub use active::ActivePlugin;
-pub use fetch::CONFIG_MAP_KEY;
 
 use crate::admission::Admission;
 use crate::cluster::{Change, Wake};

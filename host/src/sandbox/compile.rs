@@ -13,13 +13,22 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, process::Stdio};
 use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
-use wasmtime::{Config, Engine, component::Component};
+use wasmtime::{Config, Engine, Strategy, component::Component};
 
 const UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tier {
+    /// For a host.
+    Optimised,
+    /// For an author's loop. It compiles about ten times as fast, to slower code.
+    Quick,
+}
+
 /// The settings that compiled code depends on. Both processes start from these.
-pub fn config() -> Config {
+pub fn config(tier: Tier) -> Config {
     let mut config = Config::new();
+    config.strategy(if tier == Tier::Quick { Strategy::Winch } else { Strategy::Cranelift });
     config.epoch_interruption(true);
     // Plugins are stripped, so a backtrace would be only numbers.
     config.wasm_backtrace_max_frames(None).generate_address_map(false);
@@ -27,7 +36,7 @@ pub fn config() -> Config {
 }
 
 /// The child process: wasm on standard input, native code on standard output.
-pub fn compile_stdin() -> Result<()> {
+pub fn compile_stdin(tier: Tier) -> Result<()> {
     // Processor time, so that a busy machine does not get a good plugin refused.
     cap(Resource::Cpu, limits::COMPILE_TIME.as_secs())?;
     // Only Linux counts mappings against this limit. Elsewhere the time limit stands alone.
@@ -36,7 +45,7 @@ pub fn compile_stdin() -> Result<()> {
     }
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
-    let compiled = Engine::new(&config())?.precompile_component(&wasm)?;
+    let compiled = Engine::new(&config(tier))?.precompile_component(&wasm)?;
     Ok(std::io::stdout().write_all(&compiled)?)
 }
 
@@ -63,13 +72,14 @@ pub struct Compiler {
     /// Found at start-up, because the path changes meaning when the binary is replaced.
     executable: PathBuf,
     slots: Semaphore,
+    tier: Tier,
 }
 
 impl Compiler {
-    pub fn new() -> Result<Self> {
+    pub fn new(tier: Tier) -> Result<Self> {
         let dir = cache_dir("compiled")?;
         remove_unused(&dir);
-        Ok(Self { dir, executable: std::env::current_exe()?, slots: Semaphore::new(2) })
+        Ok(Self { dir, executable: std::env::current_exe()?, slots: Semaphore::new(2), tier })
     }
 
     pub async fn component(&self, engine: &Engine, wasm: &[u8], sha256: &str) -> Result<Component> {
@@ -89,7 +99,8 @@ impl Compiler {
 
     async fn compile(&self, wasm: &[u8], output: fs::File) -> Result<()> {
         let mut command = Command::new(&self.executable);
-        command.arg("compile-stdin").env_clear().stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
+        command.arg("compile-stdin").args((self.tier == Tier::Quick).then_some("--quick"));
+        command.env_clear().stdin(Stdio::piped()).stdout(output).stderr(Stdio::piped());
         let mut child = command.kill_on_drop(true).spawn().context("cannot start the compiler")?;
         let mut stdin = child.stdin.take().context("the compiler has no input")?;
         // If the child dies early, its exit status says more than the broken pipe.

@@ -1,7 +1,7 @@
 //! Turns wasm into something to call, or says why it is no plugin.
 
 use super::call::{Lanes, Seats, State};
-use super::compile::{self, Compiler};
+use super::compile::{self, Compiler, Tier};
 use super::contract::*;
 use super::{Answer, Call, Fault, Guest, INTERFACE_VERSIONS, clock::Clock, exports::Exports, v0_1, v0_2, wasi};
 use crate::model::{limits, printable, sha256};
@@ -51,7 +51,11 @@ pub struct Roles {
 
 impl Sandbox {
     pub fn new() -> Result<Self> {
-        let mut config = compile::config();
+        Self::with(Tier::Optimised)
+    }
+
+    pub fn with(tier: Tier) -> Result<Self> {
+        let mut config = compile::config(tier);
         config.allocation_strategy(pool());
         let engine =
             Engine::new(&config).map_err(anyhow::Error::from).context("cannot reserve address space for plugins")?;
@@ -61,7 +65,7 @@ impl Sandbox {
         wasi::add_to_linker(&mut linker)?;
         let lanes = Arc::new(Lanes::new(Clock::start(&engine)?));
         let instances = [(); 2].map(|()| Shares::new(INSTANCES as usize / 2));
-        Ok(Self { linker, compiler: Compiler::new()?, lanes, instances, loaded: Mutex::default() })
+        Ok(Self { linker, compiler: Compiler::new(tier)?, lanes, instances, loaded: Mutex::default() })
     }
 
     pub async fn load(&self, wasm: &[u8]) -> Result<Arc<Component>> {

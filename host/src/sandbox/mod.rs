@@ -11,12 +11,14 @@ mod component;
 pub mod contract;
 mod exports;
 mod imports;
+mod snapshot;
 mod v0_1;
 mod v0_2;
 mod wasi;
 
-pub use compile::{cache_dir, compile_stdin};
+pub use compile::{Tier, cache_dir, compile_stdin};
 pub use component::{CALLS_PER_PLUGIN, Roles, Sandbox};
+pub use snapshot::started;
 
 use crate::model::{ObjectRef, ReadError, limits, printable};
 use async_trait::async_trait;
@@ -120,6 +122,10 @@ pub trait Imports: Send + Sync {
     }
 
     async fn holding(&self, _target: ObjectRef) -> bool {
+        false
+    }
+
+    async fn is_namespace_terminating(&self) -> bool {
         false
     }
 

@@ -13,6 +13,9 @@ use wasmtime_wasi::{HostMonotonicClock, HostWallClock, WasiCtx, WasiCtxView, Was
 
 const OUTPUT_BYTES: usize = limits::LOG_LINES * limits::LOG_LINE_BYTES;
 const RESOURCES: usize = 10_000;
+pub const PROGRAM: &str = "plugin";
+/// Where the monotonic clock starts. Go takes 0 for a broken one.
+pub const FIRST_INSTANT: u64 = 1;
 
 pub struct Wasi {
     ctx: WasiCtx,
@@ -53,7 +56,8 @@ impl State {
         let (stdout, stderr) = (MemoryOutputPipe::new(OUTPUT_BYTES), MemoryOutputPipe::new(OUTPUT_BYTES));
         let slept = Slept::default();
         let mut ctx = WasiCtx::builder();
-        ctx.stdout(stdout.clone()).stderr(stderr.clone());
+        // Some runtimes and libraries fail without a name for the program.
+        ctx.arg(PROGRAM).stdout(stdout.clone()).stderr(stderr.clone());
         ctx.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         ctx.wall_clock(Fixed(self.imports.now().as_duration().unsigned_abs())).monotonic_clock(slept.clone());
         ctx.secure_random(self.new_random()).insecure_random(self.new_random());
@@ -106,6 +110,6 @@ impl HostMonotonicClock for Slept {
     }
 
     fn now(&self) -> u64 {
-        self.0.load(Ordering::Relaxed)
+        FIRST_INSTANT + self.0.load(Ordering::Relaxed)
     }
 }

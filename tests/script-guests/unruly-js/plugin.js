@@ -2,7 +2,7 @@
 
 import { Decision, Failure, Verdict, plugin, refTo } from "./trimtab/index.js";
 
-/** @import { Context, KubeObject } from "./trimtab/index.js" */
+/** @import { Context, KubeObject, Plan } from "./trimtab/index.js" */
 
 const configMap = (/** @type {string} */ name) => ({ apiVersion: "v1", kind: "ConfigMap", name });
 
@@ -23,6 +23,19 @@ function lookAround(/** @type {KubeObject} */ stunt, /** @type {Context} */ cx) 
     year: cx.now().getUTCFullYear(),
     random: cx.random(3).length,
     reply: [reply.status, reply.json()],
+  };
+}
+
+/** @returns {Plan} */
+function operate(/** @type {Context} */ cx) {
+  const pod = { apiVersion: "v1", kind: "Pod", name: "member" };
+  const reply = cx.send("PUT", "https://member:8008/role", { peer: pod, tlsSecret: "tls" });
+  return {
+    keep: [configMap("child")],
+    steps: [{ verb: "patch", target: pod, merge: { metadata: { labels: { role: "primary" } } } }],
+    events: [{ code: "Promoted", message: "it leads", isWarning: true }],
+    gauges: [{ name: "lag", value: 1.5, labels: { pod: "member" } }],
+    status: { reply: reply.status, isDoomed: cx.isNamespaceTerminating() },
   };
 }
 
@@ -62,6 +75,8 @@ export default plugin({
         .configSchema({ type: "object" })
         .access("", "ConfigMap", ["read", "manage", "hold"])
         .access("test.trimtab.dev", "Stunt", ["patch"])
+        .access("", "Pod", ["read", "connect", "patch"])
+        .reads("", "Secret")
         .origin("https://api.example.com"),
 
     reconcile(stunt, cx) {
@@ -78,12 +93,14 @@ export default plugin({
             memo: "later",
             recheckAfterMs: 30_000,
           };
+        case "operate":
+          return operate(cx);
         case "tell":
           console.log("to stdout");
           console.error("to stderr");
           return { status: { clock: Date.now() / 1000 } };
         case "snoop":
-          cx.get({ apiVersion: "v1", kind: "Secret", name: "private" });
+          cx.get({ apiVersion: "v1", kind: "Secret", name: "private", namespace: "elsewhere" });
           break;
         case "fail":
           throw new Failure("StageFright", "not today", { permanent: true });
@@ -97,7 +114,10 @@ export default plugin({
       return {};
     },
 
-    finalize: ({ spec }) => (spec.act ? { reason: { code: "Encore", message: "one more" }, remaining: 1 } : undefined),
+    finalize({ spec }) {
+      const events = [{ code: "Bowing", message: "once more" }];
+      return spec.act ? { reason: { code: "Encore", message: "one more" }, remaining: 1, events } : undefined;
+    },
   },
   policy: {
     describe: (manifest) =>

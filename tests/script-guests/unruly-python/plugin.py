@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import trimtab as t
 
@@ -38,6 +38,27 @@ def look_around(stunt: t.Object, cx: t.Context) -> t.Object:
     }
 
 
+def operate(cx: t.Context) -> t.Plan:
+    pod = t.ObjectRef("v1", "Pod", "member")
+    reply = cx.send("PUT", "https://member:8008/role", peer=pod, tls_secret="tls")
+    return t.Plan(
+        keep=[t.ObjectRef("v1", "ConfigMap", "child")],
+        steps=[t.Step("patch", pod, {"metadata": {"labels": {"role": "primary"}}})],
+        events=[t.Event("Promoted", "it leads", is_warning=True)],
+        gauges=[t.Gauge("lag", 1.5, {"pod": "member"})],
+        status={"reply": reply.status, "isDoomed": cx.is_namespace_terminating()},
+    )
+
+
+def use_the_library() -> t.Object:
+    import difflib
+    from zoneinfo import ZoneInfo
+
+    noon = datetime.strptime("2030-07-01 12:00 +0000", "%Y-%m-%d %H:%M %z")
+    local = noon.astimezone(ZoneInfo("America/New_York"))
+    return {"local": local.isoformat(), "near": difflib.get_close_matches("pood", ["pod"])}
+
+
 def reach_out(spec: t.Object) -> t.Object:
     return {
         "files": succeeds(lambda: open(spec["file"]).close()) or succeeds(lambda: os.listdir("/")),
@@ -53,6 +74,8 @@ class Stunts(t.Controller):
             .config_schema({"type": "object"})
             .access("", "ConfigMap", ["read", "manage", "hold"])
             .access("test.trimtab.dev", "Stunt", ["patch"])
+            .access("", "Pod", ["read", "connect", "patch"])
+            .reads("", "Secret")
             .origin("https://api.example.com")
         )
 
@@ -70,6 +93,10 @@ class Stunts(t.Controller):
                     memo="later",
                     recheck_after=timedelta(seconds=30),
                 )
+            case "operate":
+                return operate(cx)
+            case "library":
+                return t.Plan(status=use_the_library())
             case "reach":
                 return t.Plan(status=reach_out(stunt["spec"]))
             case "sleep":
@@ -81,7 +108,7 @@ class Stunts(t.Controller):
                 print("to stderr", file=sys.stderr)
                 return t.Plan(status={"clock": int(time.time())})
             case "snoop":
-                cx.get(t.ObjectRef("v1", "Secret", "private"))
+                cx.get(t.ObjectRef("v1", "Secret", "private", "elsewhere"))
             case "fail":
                 raise t.Failure("StageFright", "not today", permanent=True)
             case "panic":
@@ -89,7 +116,8 @@ class Stunts(t.Controller):
         return t.Plan()
 
     def finalize(self, stunt: t.Object, cx: t.Context) -> t.Blocked | None:
-        return t.Blocked(reason=t.Reason("Encore", "one more"), remaining=1) if stunt["spec"]["act"] else None
+        blocked = t.Blocked(reason=t.Reason("Encore", "one more"), remaining=1, events=[t.Event("Bowing", "once more")])
+        return blocked if stunt["spec"]["act"] else None
 
 
 class Accounts(t.Policy):

@@ -4,7 +4,7 @@ use super::language::{Language, SDK_FOLDER, write};
 use super::toolchain;
 use crate::model::{limits, names};
 use crate::plugins::{Plugin, Spec};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, Tier};
 use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::{fs, time::SystemTime};
@@ -18,8 +18,9 @@ const NOT_SOURCE: [&str; 4] = ["cases", "target", "node_modules", "__pycache__"]
 pub struct Args {}
 
 pub async fn run(_: Args) -> Result<()> {
-    let language = Language::here()
-        .context("this folder has no Cargo.toml, plugin.py or plugin.js; `trimtab plugin new NAME` starts a plugin")?;
+    let language = Language::here().context(
+        "this folder has no Cargo.toml, go.mod, plugin.py or plugin.js; `trimtab plugin new NAME` starts a plugin",
+    )?;
     build(language, &name_here()?).await
 }
 
@@ -40,7 +41,7 @@ async fn build(language: Language, name: &str) -> Result<()> {
         language.write_sdk(Path::new("."))?;
     }
     eprintln!("Building {name}");
-    let wasm = toolchain::compile(language)?;
+    let wasm = toolchain::compile(language).await?;
     check(name, &wasm).await.context("the plugin builds, but does not load")?;
     // In one step, since a host may be watching the file.
     let (staged, file) = (PathBuf::from(format!(".{name}.partial")), file_of(name));
@@ -50,14 +51,18 @@ async fn build(language: Language, name: &str) -> Result<()> {
     Ok(())
 }
 
-/// A crate may get the SDK from elsewhere, or use none.
+/// A crate or a Go module may get the SDK from elsewhere, or use none.
 fn needs_sdk(language: Language) -> bool {
-    let names_the_copy = |manifest: String| manifest.contains(&format!("\"{SDK_FOLDER}/plugins/sdk\""));
-    language != Language::Rust || fs::read_to_string("Cargo.toml").is_ok_and(names_the_copy)
+    let mentions = |file: &str, copy: String| fs::read_to_string(file).is_ok_and(|text| text.contains(&copy));
+    match language {
+        Language::Rust => mentions("Cargo.toml", format!("\"{SDK_FOLDER}/plugins/sdk\"")),
+        Language::Go => mentions("go.mod", format!(" ./{SDK_FOLDER}")),
+        Language::Python | Language::Js => true,
+    }
 }
 
 async fn check(name: &str, wasm: &[u8]) -> Result<()> {
-    let sandbox = Sandbox::new()?;
+    let sandbox = Sandbox::with(Tier::Quick)?;
     // Held, so that it is loaded once.
     let _component = sandbox.load(wasm).await?;
     let (manifest, _) = Plugin::inspect(&sandbox, wasm, None).await?;

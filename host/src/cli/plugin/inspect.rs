@@ -3,7 +3,7 @@
 use crate::cli::{Format, print, print_json};
 use crate::model::{manifests, printable};
 use crate::plugins::{Plugin, PluginSet, bundled, folder};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, Tier};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
@@ -20,6 +20,9 @@ pub struct Args {
     /// A YAML file with a config, for a plugin whose kinds and access depend on it
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Print the CustomResourceDefinitions that it brings, and nothing else
+    #[arg(long, conflicts_with = "output")]
+    crds: bool,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -32,9 +35,12 @@ pub async fn run(args: Args) -> Result<()> {
     };
     let read = |path: &PathBuf| manifests::parse_one::<Value>(&manifests::read(fs::File::open(path)?)?);
     let config = args.config.map(|path| read(&path).with_context(|| path.display().to_string())).transpose()?;
-    let sandbox = Sandbox::new()?;
+    let sandbox = Sandbox::with(Tier::Quick)?;
     let inspected = Plugin::inspect(&sandbox, &wasm, config.as_ref()).await;
     let (manifest, roles) = inspected.with_context(|| path.display().to_string())?;
+    if args.crds {
+        return manifest.crds()?.iter().try_for_each(|crd| print(format!("---\n{}", manifests::to_yaml(crd)?)));
+    }
 
     let (version, digest) = (roles.version, format!("sha256:{}", crate::model::sha256(&wasm)));
     let note = PluginSet::new(bundled::load(&sandbox).await?).displacement(&manifest.policies, &digest);

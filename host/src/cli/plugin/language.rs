@@ -11,10 +11,12 @@ static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../wit");
 static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/rust/src");
 static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/python/trimtab");
 static JS_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/js/trimtab");
+static GO_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk/go");
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
     Rust,
+    Go,
     Python,
     Js,
 }
@@ -22,7 +24,8 @@ pub enum Language {
 impl Language {
     /// The language of the plugin in the current folder.
     pub fn here() -> Option<Self> {
-        let marks = [(Self::Rust, "Cargo.toml"), (Self::Python, "plugin.py"), (Self::Js, "plugin.js")];
+        let marks =
+            [(Self::Rust, "Cargo.toml"), (Self::Python, "plugin.py"), (Self::Js, "plugin.js"), (Self::Go, "go.mod")];
         marks.into_iter().find(|(_, file)| Path::new(file).is_file()).map(|(language, _)| language)
     }
 
@@ -36,6 +39,7 @@ impl Language {
                 write(&root.join("Cargo.toml"), include_str!("../../../../plugins/sdk/rust/Cargo.toml"))?;
                 write_all(&RUST_SDK, &root.join("src"))
             }
+            Self::Go => write_all(&GO_SDK, &root),
             Self::Python => write_all(&PYTHON_SDK, &root),
             Self::Js => write_all(&JS_SDK, &root),
         }

@@ -1,20 +1,20 @@
 //! `trimtab plugin load`.
 
-use super::{edit, rbac, wait::Wait};
+use super::{edit, leftovers, rbac, wait::Wait};
 use crate::cli::print;
 use crate::cluster::{Api, Writer};
-use crate::model::{ObjectRef, limits, manifests, selector};
+use crate::model::{ObjectRef, manifests, selector};
 use crate::plugins::{CandidateSpec, Located, Mode, Plugin, PluginSet, ScopeSpec, Source, Spec, bundled, folder};
-use crate::rollout::{self, CONFIG_MAP_KEY};
-use crate::sandbox::Sandbox;
-use anyhow::{Context, Result, bail, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use crate::rollout::{self, pieces};
+use crate::sandbox::{Sandbox, Tier};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
 
 /// Load a plugin file into the cluster, grant it the access that it asks for, and wait until it runs
 ///
-/// The file goes into an immutable ConfigMap named by its digest. The CRDs that it brings are applied too.
+/// The file goes into immutable ConfigMaps named by its digest, and those of versions that no Plugin names any more are
+/// deleted. The CRDs that it brings are applied too.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   trimtab plugin load replicas.wasm --dry-run
@@ -29,7 +29,7 @@ pub struct Args {
     /// A YAML file with the plugin's config [default: the Plugin's present one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Where the ConfigMap goes [default: that of the kubeconfig's context]
+    /// Where the ConfigMaps go [default: that of the kubeconfig's context]
     #[arg(short, long, value_parser = crate::cli::namespace)]
     namespace: Option<String>,
     /// As a candidate that sees every object and writes nothing
@@ -47,11 +47,6 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<()> {
     let wasm = folder::read_wasm(&args.file)?;
-    ensure!(
-        wasm.len() <= limits::MIB,
-        "{} is over a ConfigMap's limit of 1 MiB; use `trimtab plugin push`",
-        args.file.display()
-    );
     let name = args.name.clone().or_else(|| folder::name_of(&args.file)).context("give the Plugin a --name")?;
     let api = Api::connect().await?;
     let target = rollout::kind().named(None, &name);
@@ -60,13 +55,13 @@ pub async fn run(args: Args) -> Result<()> {
     let current = stored.as_deref().map(Spec::of).unwrap_or_default();
 
     let config = args.read_config()?.or_else(|| present_config(&current));
-    let (sandbox, asking) = (Sandbox::new()?, Spec { config: config.clone(), ..Spec::default() });
+    let (sandbox, asking) = (Sandbox::with(Tier::Quick)?, Spec { config: config.clone(), ..Spec::default() });
     let plugin =
         Plugin::load(&sandbox, &name, &wasm, &asking).await.with_context(|| args.file.display().to_string())?;
     let crds = plugin.manifest.crds()?;
     let home = Located {
         namespace: args.namespace.clone().unwrap_or_else(|| api.default_namespace().into()),
-        name: format!("trimtab-plugin-{}", &plugin.digest["sha256:".len()..][..20]),
+        name: pieces::first_name(&plugin.digest),
     };
     let next = |spec| args.next_spec(spec, &plugin, &home, config.clone());
     let spec = next(current)?;
@@ -81,10 +76,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
 
     let writer = Writer::new(api.clone(), || true);
-    let data = json!({CONFIG_MAP_KEY: BASE64_STANDARD.encode(&wasm)});
-    let config_map =
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": home, "immutable": true, "binaryData": data});
-    for object in crds.iter().chain([&config_map]) {
+    for object in crds.iter().chain(&pieces::split(&wasm, &home, &name)?) {
         let applied = ObjectRef::of(object).map_err(anyhow::Error::msg)?;
         writer.apply(object).await.with_context(|| format!("cannot apply {applied}"))?;
         print(format!("applied {applied}\n"))?;
@@ -94,7 +86,11 @@ pub async fn run(args: Args) -> Result<()> {
         Some(candidate) if args.is_candidate() => ("CandidateReady", format!("has a {:?} candidate", candidate.mode)),
         _ => ("Ready", "is Ready".into()),
     };
-    let has_waited = args.wait.until(&api, &written, condition).await?;
+    let waited = args.wait.until(&api, &written, condition).await;
+    if let Err(error) = leftovers::remove(&api, &writer, &home.namespace, &name, stored.as_deref()).await {
+        eprintln!("warning: the ConfigMaps of earlier versions stay: {error:#}");
+    }
+    let has_waited = waited?;
     print(format!("{target} {}\n", if has_waited { &state } else { "is stored" }))
 }
 

@@ -4,6 +4,7 @@ mod build;
 mod edit;
 mod inspect;
 mod language;
+mod leftovers;
 mod list;
 mod load;
 mod new;

@@ -45,9 +45,14 @@ pub fn run(Args { name, role, lang }: Args) -> Result<()> {
     ensure!(is_free, "{name} exists already, and is not an empty folder");
     lang.write_sdk(folder)?;
     let (source, code) = source(lang, role);
-    for (path, text) in [(source, code), case(role)].iter().chain(project_files(lang)) {
+    for (path, text) in [(source, code), case(role)].iter().chain(project_files(lang)).chain(&unit_test(lang, role)) {
         let named = PLACEHOLDERS.iter().fold(text.to_string(), |text, old| text.replace(old, &format!("\"{name}\"")));
-        write(&folder.join(path), named.replace("\"my-plugin: ", &format!("\"{name}: ")))?;
+        write(
+            &folder.join(path),
+            named
+                .replace("\"my-plugin: ", &format!("\"{name}: "))
+                .replace("module my-plugin", &format!("module {name}")),
+        )?;
     }
     print(format!(
         "Wrote {name}/{source}, with a case. Next:\n  cd {name}\n  trimtab plugin build\n  trimtab plugin test\n"
@@ -67,11 +72,24 @@ fn source(language: Language, role: Role) -> (&'static str, &'static str) {
         (Language::Rust, Role::Controller) => {
             ("src/lib.rs", template!("templates/rust/controller.rs", "templates/rust/controller_tests.rs"))
         }
+        (Language::Go, Role::Rule) => ("main.go", template!("templates/go/rule/main.go")),
+        (Language::Go, Role::Policy) => ("main.go", template!("templates/go/policy/main.go")),
+        (Language::Go, Role::Controller) => ("main.go", template!("templates/go/controller/main.go")),
         (Language::Python, Role::Policy) => ("plugin.py", template!("templates/python/policy.py")),
         (Language::Python, Role::Controller) => ("plugin.py", template!("../plugins/examples/budget-python/plugin.py")),
         (Language::Js, Role::Policy) => ("plugin.js", template!("templates/js/policy.js")),
         (Language::Js, Role::Controller) => ("plugin.js", template!("../plugins/examples/budget-js/plugin.js")),
     }
+}
+
+/// Where the language keeps it in a file of its own.
+fn unit_test(language: Language, role: Role) -> Option<(&'static str, &'static str)> {
+    let code = match role {
+        Role::Rule => template!("templates/go/rule/main_test.go"),
+        Role::Policy => template!("templates/go/policy/main_test.go"),
+        Role::Controller => template!("templates/go/controller/main_test.go"),
+    };
+    (language == Language::Go).then_some(("main_test.go", code))
 }
 
 fn case(role: Role) -> (&'static str, &'static str) {
@@ -87,6 +105,7 @@ fn project_files(language: Language) -> &'static [(&'static str, &'static str)] 
         Language::Rust => {
             &[(".gitignore", "/*.wasm\n/target\n"), ("Cargo.toml", template!("templates/rust/Cargo.toml.in"))]
         }
+        Language::Go => &[(".gitignore", "/*.wasm\n"), ("go.mod", template!("templates/go/go.mod.in"))],
         Language::Python => &[(".gitignore", "/*.wasm\n/.venv\n__pycache__\n")],
         Language::Js => {
             &[(".gitignore", "/*.wasm\n/node_modules\n"), ("package.json", template!("templates/js/package.json.in"))]

@@ -18,12 +18,13 @@ pub async fn cluster_role(api: &Api, name: &str, manifest: &Manifest, crds: &[Va
             (group, kind, "/finalizers", &["update"]),
         ]);
         needs.extend(controlled.status.then_some((group, kind, "/status", &["patch"][..])));
+        needs.extend(controlled.account.as_ref().map(|_| ("", "ServiceAccount", "", &["impersonate"][..])));
     }
     for grant in &manifest.access {
         for (group, kind) in grant.targets() {
             needs.push((group, kind, "", READ));
             needs.extend(grant.verbs.iter().map(|verb| match verb {
-                Verb::Read => (group, kind, "", READ),
+                Verb::Read | Verb::Connect => (group, kind, "", READ),
                 Verb::Manage => (group, kind, "", &["create", "patch", "delete"][..]),
                 Verb::Hold | Verb::Patch => (group, kind, "", &["patch"][..]),
                 Verb::Evict => (group, kind, "/eviction", &["create"][..]),

@@ -6,7 +6,7 @@ use crate::model::{manifests, printable};
 use crate::plugins::{bundled, folder};
 use crate::preview::style::{DIM, GREEN, RED, YELLOW};
 use crate::preview::write_diff;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, Tier};
 use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 use std::{fs, process::ExitCode};
@@ -41,7 +41,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         None => super::build::up_to_date().await?.map_or_else(component_here, Ok)?,
     };
     let (name, wasm) = (folder::name_of(&path).context("the plugin has no name")?, folder::read_wasm(&path)?);
-    let sandbox = Sandbox::new()?;
+    let sandbox = Sandbox::with(Tier::Quick)?;
     // Held, so that every case finds it loaded.
     let _component = sandbox.load(&wasm).await.with_context(|| path.display().to_string())?;
     let bench = Bench { sandbox: &sandbox, standard: &bundled::load(&sandbox).await?, name: &name, wasm: &wasm };

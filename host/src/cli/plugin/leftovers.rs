@@ -1,0 +1,31 @@
+//! Deletes the ConfigMaps of plugin versions that nothing names any more.
+
+use crate::cli::print;
+use crate::cluster::{Api, Writer};
+use crate::model::{Action, Kind, Object, Op, Propagation, Query, Write, names};
+use crate::rollout::{self, pieces};
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+/// Another load may have stored its pieces, and not yet its Plugin.
+const GRACE: SignedDuration = SignedDuration::from_mins(10);
+
+/// `earlier` is the Plugin from before this load.
+pub async fn remove(api: &Api, writer: &Writer, namespace: &str, plugin: &str, earlier: Option<&Object>) -> Result<()> {
+    let stored = api.metadata(&Kind::new("v1", "ConfigMap"), namespace).await?;
+    let plugins = api.list(&Query::all(&rollout::kind(), None)).await?;
+    for piece in stored {
+        let Some(first) = pieces::first_of(&piece.reference.name) else { continue };
+        let is_old = || piece.meta.creation_timestamp.is_some_and(|it| Timestamp::now().duration_since(it) > GRACE);
+        let is_loaded = piece.meta.labels.get(names::LOADED_FOR_LABEL).is_some_and(|it| it == plugin || is_old());
+        // In its spec, or as the active, the previous or the tried version.
+        let names_it = |plugin: &Object| plugin.json().contains(first);
+        if (is_loaded || earlier.is_some_and(names_it)) && !plugins.iter().any(|plugin| names_it(plugin)) {
+            let write = Write::patch(Action::Delete, &piece, Value::Null, String::new(), plugin);
+            writer.write(&Write { op: Op::Delete(Propagation::Background), ..write }).await?;
+            print(format!("deleted {}\n", piece.reference))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! A plugin in ConfigMaps. One that is too large for one is gzipped and split.
+//!
+//! ```text
+//! trimtab-plugin-DIGEST     plugin.wasm, or else the first piece and how many there are
+//! trimtab-plugin-DIGEST-2   the second piece, and so on
+//! ```
+
+use super::fetch::{entry, object};
+use crate::cluster::Api;
+use crate::model::{limits, names};
+use crate::plugins::Located;
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::{Compression, read::GzDecoder, read::GzEncoder};
+use serde_json::{Value, json};
+use std::io::Read;
+
+const WHOLE: &str = "plugin.wasm";
+const PIECE: &str = "plugin.wasm.gz.part";
+const COUNT: &str = "pieces";
+const PREFIX: &str = "trimtab-plugin-";
+const DIGITS: usize = 20;
+/// A ConfigMap holds 1 MiB in all its values.
+const PIECE_BYTES: usize = limits::MIB - limits::KIB;
+
+/// The name of the ConfigMap that a Plugin's source names.
+pub fn first_name(digest: &str) -> String {
+    format!("{PREFIX}{}", &digest["sha256:".len()..][..DIGITS])
+}
+
+/// The same, from the name of any piece.
+pub fn first_of(piece: &str) -> Option<&str> {
+    piece.get(..PREFIX.len() + DIGITS).filter(|first| first.starts_with(PREFIX))
+}
+
+fn nth(first: &Located, number: usize) -> Located {
+    let name = if number == 1 { first.name.clone() } else { format!("{}-{number}", first.name) };
+    Located { name, ..first.clone() }
+}
+
+/// The first comes last, so that whoever finds it finds the rest.
+pub fn split(wasm: &[u8], first: &Located, plugin: &str) -> Result<Vec<Value>> {
+    let config_map = |Located { namespace, name }, key: &str, bytes: &[u8]| {
+        json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "immutable": true, "binaryData": {key: BASE64_STANDARD.encode(bytes)},
+            "metadata": {"namespace": namespace, "name": name, "labels": {names::LOADED_FOR_LABEL: plugin}},
+        })
+    };
+    if wasm.len() <= limits::MIB {
+        return Ok(vec![config_map(first.clone(), WHOLE, wasm)]);
+    }
+    let mut zipped = Vec::new();
+    GzEncoder::new(wasm, Compression::default()).read_to_end(&mut zipped)?;
+    let numbered = zipped.chunks(PIECE_BYTES).zip(1..);
+    let mut pieces = Vec::from_iter(numbered.map(|(piece, number)| config_map(nth(first, number), PIECE, piece)));
+    pieces[0]["data"] = json!({COUNT: pieces.len().to_string()});
+    pieces.reverse();
+    Ok(pieces)
+}
+
+pub async fn join(api: &Api, first: &Located) -> Result<Vec<u8>> {
+    let head = object(api, "ConfigMap", first).await?;
+    let Value::String(count) = head.at(&format!("/data/{COUNT}")) else { return entry(&head, "binaryData", WHOLE) };
+    let most = limits::PLUGIN_BYTES / PIECE_BYTES + 2;
+    let count = count.parse().ok().filter(|count| *count <= most);
+    let count: usize = count.with_context(|| format!("{}: {COUNT} is not a number up to {most}", head.reference))?;
+    let mut zipped = entry(&head, "binaryData", PIECE)?;
+    for number in 2..=count {
+        zipped.extend(entry(&*object(api, "ConfigMap", &nth(first, number)).await?, "binaryData", PIECE)?);
+    }
+    let unzip = move || {
+        let mut wasm = Vec::new();
+        GzDecoder::new(&*zipped).take(limits::PLUGIN_BYTES as u64 + 1).read_to_end(&mut wasm).map(|_| wasm)
+    };
+    let wasm =
+        tokio::task::spawn_blocking(unzip).await?.with_context(|| format!("the pieces of {}", head.reference))?;
+    ensure!(wasm.len() <= limits::PLUGIN_BYTES, "it is over the limit of {} MiB", limits::PLUGIN_BYTES / limits::MIB);
+    Ok(wasm)
+}

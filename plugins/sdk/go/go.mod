@@ -1,0 +1,3 @@
+module trimtab.dev/trimtab
+
+go 1.24
