@@ -2,6 +2,7 @@
 
 mod distance;
 mod growth;
+mod languages;
 mod neighbours;
 mod plugins;
 mod probe;
@@ -15,13 +16,14 @@ use table::Table;
 
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 10] = [
     ("distance", distance::measure),
     ("neighbours", neighbours::delay),
     ("memory", neighbours::memory),
     ("compare", side_by_side::compare),
     ("large", side_by_side::large),
     ("plugins", plugins::measure),
+    ("languages", languages::measure),
     ("rules", rules::on_children),
     ("admission", rules::in_admission),
     ("growth", growth::measure),

@@ -3,7 +3,7 @@
 use crate::table::{Table, median};
 use crate::{probe, work};
 use std::hint::black_box;
-use std::io::Write;
+use std::path::Path;
 use std::time::Instant;
 use trimtab_sdk::{Action, testing::Fake};
 use trimtab_tests::{objects::*, *};
@@ -19,28 +19,35 @@ pub fn measure(table: &mut Table) {
     memory(table, &ns.cluster.namespace());
 }
 
-/// The host's own clock around each call, from instantiating to dropping the instance, as its metrics report it.
-fn call(table: &mut Table, ns: &Namespace) {
-    const CHILDREN: usize = 500;
-    let address = format!("127.0.0.1:{}", free_port());
-    let host = Host::new(ns).with_args(&["--listen", &address]).with_plugin("pinned-replicas").started();
+const CHILDREN: usize = 500;
+
+/// The seconds that a policy or a rule takes for a Deployment, from instantiating to dropping the instance, by the
+/// host's own metric.
+pub fn time_a_call(ns: &Namespace, file: &Path) -> f64 {
+    precompile(file);
+    let (host, address) = Host::new(ns).listening();
+    host.put_file("timed.wasm", std::fs::read(file).expect("read the plugin"));
+    host.start();
     ns.apply(bundle("many", Vec::from_iter((0..CHILDREN).map(|index| work::web_server(&work::name(index))))));
     ns.wait_field("bundle/many", "/status/observedGeneration", 1);
     let totals = || {
         probe::wait_for_rest(&host);
         let metrics = scrape(&address);
         ["sum", "count"].map(|part| {
-            let name = format!("trimtab_plugin_call_duration_seconds_{part}{{plugin=\"pinned-replicas\"}} ");
+            let name = format!("trimtab_plugin_call_duration_seconds_{part}{{plugin=\"timed\"}} ");
             metrics.lines().find_map(|line| line.strip_prefix(&name)?.parse::<f64>().ok()).expect("the metric")
         })
     };
-    let sandboxed = median((0..5).map(|round| {
+    median((0..5).map(|round| {
         let before = totals();
         ns.set("bundle/many", "/metadata/annotations/round", round.to_string());
         let after = totals();
         (after[0] - before[0]) / (after[1] - before[1])
-    }));
+    }))
+}
 
+fn call(table: &mut Table, ns: &Namespace) {
+    let sandboxed = time_a_call(ns, plugin_file("pinned-replicas").as_ref());
     let mut live = ns.get(&format!("deployment/{}", work::name(0)));
     live["metadata"].as_object_mut().expect("metadata").remove("managedFields");
     let texts = [work::web_server(&work::name(0)).with("/metadata/namespace", &*ns.name).to_string(), live.to_string()];
@@ -50,12 +57,6 @@ fn call(table: &mut Table, ns: &Namespace) {
         start.elapsed().as_secs_f64() / CHILDREN as f64
     }));
     table.relative("A policy call against the same code run natively, µs", natively * 1e6, sandboxed * 1e6, 5.0);
-}
-
-fn scrape(address: &str) -> String {
-    let mut connection = std::net::TcpStream::connect(address).expect("connect to the host");
-    connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").expect("ask for the metrics");
-    std::io::read_to_string(connection).expect("read the metrics")
 }
 
 /// From text to text, as in the sandbox.

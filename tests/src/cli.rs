@@ -4,6 +4,7 @@ use crate::{Manifests, Value, process::without_proxy};
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
@@ -15,6 +16,20 @@ pub fn plugin_file(name: &str) -> String {
     let path = repository().join(format!("target/plugins/{name}.wasm"));
     assert!(path.exists(), "{} is missing; `./dev plugins` builds it", path.display());
     path.display().to_string()
+}
+
+/// Compiling an interpreter or a Go program takes every core, and two at once would starve the other tests.
+pub fn compiler_turn() -> MutexGuard<'static, ()> {
+    static COMPILER: Mutex<()> = Mutex::new(());
+    COMPILER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Compiles a large plugin as a host would, since a wait for that host would give up first.
+pub fn precompile(file: &Path) {
+    if file.metadata().is_ok_and(|it| it.len() > 2 << 20) {
+        let (_turn, parent) = (compiler_turn(), crate::objects::bundle("any", []).to_string());
+        trimtab_with_input(&["plan", "-f", "-", "--plugin", file.to_str().expect("a path")], parent).success();
+    }
 }
 
 /// `trimtab`, cut off from the user's own cluster.

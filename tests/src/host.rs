@@ -5,7 +5,7 @@ use crate::process::{Process, tail};
 use crate::{Account, Namespace, Value, cli, eventually, plugin_file};
 use rustix::process::Signal;
 use std::fs::File;
-use std::io::{BufReader, Seek, SeekFrom};
+use std::io::{BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Mutex;
@@ -55,6 +55,12 @@ impl Host {
     pub fn with_admission(self) -> Self {
         let address = format!("127.0.0.1:{}", crate::free_port());
         self.with_args(&["--admission-listen", &address, "--admission-url", &format!("https://{address}")])
+    }
+
+    /// Serves probes and metrics on a free port, whose address it returns.
+    pub fn listening(self) -> (Self, String) {
+        let address = format!("127.0.0.1:{}", crate::free_port());
+        (self.with_args(&["--listen", &address]), address)
     }
 
     /// Serves every namespace, which needs a private control plane.
@@ -129,6 +135,7 @@ impl Host {
 
     /// As [`Self::put_plugin`], under another identity.
     pub fn put_plugin_as(&self, name: &str, identity: &str) {
+        cli::precompile(plugin_file(name).as_ref());
         let component = std::fs::read(plugin_file(name)).expect("read the plugin");
         self.until_idle(|| self.put_file(&format!("{identity}.wasm"), component));
     }
@@ -207,6 +214,13 @@ impl Drop for Host {
             eprintln!("--- the end of the log of the host in {} ---\n{}", self.ns.name, tail(&self.log, 40));
         }
     }
+}
+
+/// The metrics of a host that listens at this address, after the response's head.
+pub fn scrape(address: &str) -> String {
+    let mut connection = std::net::TcpStream::connect(address).expect("connect to the host");
+    connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").expect("ask for the metrics");
+    std::io::read_to_string(connection).expect("read the metrics")
 }
 
 fn log_entry(line: &str) -> Option<Value> {

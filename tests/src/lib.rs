@@ -23,23 +23,26 @@ mod process;
 mod proxy;
 mod quiet;
 mod registry;
+mod server;
 mod wait;
 mod webhook;
 
 pub use api::{Api, Refusal};
 pub use audit::{Mark, Request};
 pub use backup::{Backup, Owners, Restore};
-pub use cli::{Output, plugin_file, repository, shell, trimtab, trimtab_with_input};
+pub use cli::{Output, compiler_turn, plugin_file, precompile, repository, shell, trimtab, trimtab_with_input};
 pub use cluster::{Account, Cluster, Options};
 pub use container::Container;
 pub use etcd::Snapshot;
-pub use host::Host;
+pub use host::{Host, scrape};
 pub use namespace::{Namespace, target_of};
+pub use node::loopback_address;
 pub use objects::{Manifests, yaml};
 pub use process::free_port;
 pub use proxy::Proxy;
 pub use registry::Registry;
 pub use serde_json::{Value, json};
+pub use server::{Authority, Server};
 pub use wait::{eventually, wait_for_the_next_second};
 pub use webhook::Webhook;
 

@@ -52,7 +52,15 @@ async fn run_pod(api: &Api, pod: &Value) -> Result<(), Refusal> {
     let now = format!("{:.0}", jiff::Timestamp::now());
     let conditions = [("PodScheduled", "True"), ("Initialized", "True"), ("ContainersReady", ready), ("Ready", ready)]
         .map(|(kind, status)| json!({"type": kind, "status": status, "lastTransitionTime": now}));
-    set_status(api, "pods", pod, json!({"phase": phase, "conditions": conditions, "startTime": now})).await
+    let ordinal = pod["metadata"]["name"].as_str().and_then(|name| name.rsplit('-').next()?.parse().ok());
+    let address = ordinal.filter(|_| has_image("loopback")).map(loopback_address);
+    let status = json!({"phase": phase, "conditions": conditions, "startTime": now, "podIP": address});
+    set_status(api, "pods", pod, status).await
+}
+
+/// The address of a Pod whose image contains `loopback`, and whose name ends in this number.
+pub fn loopback_address(ordinal: usize) -> String {
+    format!("127.0.1.{}", ordinal + 1)
 }
 
 /// Gives a new claim a volume, which the controller manager then binds, and grows a bound one.

@@ -24,6 +24,8 @@ struct Gate {
     /// The method and a part of the path of the requests to meet with a fault.
     rule: Option<(String, String, Fault)>,
     met: usize,
+    /// How many of those pass first.
+    spared: usize,
 }
 
 /// What becomes of an open watch's events.
@@ -69,6 +71,11 @@ impl Proxy {
     /// `BY-NAME` holds the lists and watches of one name, and `LIST` all lists.
     pub fn hold(&self, method: &str, part: &str) {
         self.set_rule(method, part, Fault::Hold);
+    }
+
+    /// Lets this many writes pass, and holds the rest.
+    pub fn hold_writes_after(&self, spared: usize) {
+        self.shared.gate.send_replace(Gate { rule: Some(("WRITE".into(), "/".into(), Fault::Hold)), met: 0, spared });
     }
 
     /// As [`Self::hold`], but answers them with this status.
@@ -127,7 +134,7 @@ impl Proxy {
     }
 
     fn set_rule(&self, method: &str, part: &str, fault: Fault) {
-        self.shared.gate.send_replace(Gate { rule: Some((method.into(), part.into(), fault)), met: 0 });
+        self.shared.gate.send_replace(Gate { rule: Some((method.into(), part.into(), fault)), ..Gate::default() });
     }
 
     #[track_caller]
@@ -157,16 +164,22 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
         "WATCH" => is_watch,
         "BY-NAME" => is_by_name,
         "LIST" => asks_for("limit="),
+        "WRITE" => head.method != "GET",
         _ => head.method == method,
     };
     let fault_at = |gate: &Gate| {
         let (method, part, fault) = gate.rule.as_ref()?;
         (has_method(method) && path.contains(part)).then_some(*fault)
     };
-    let fault = fault_at(&shared.gate.borrow());
-    if fault.is_some() {
-        shared.gate.send_modify(|gate| gate.met += 1);
-    }
+    let mut fault = None;
+    shared.gate.send_if_modified(|gate| {
+        match (fault_at(gate), gate.spared) {
+            (Some(met), 0) => (fault, gate.met) = (Some(met), gate.met + 1),
+            (Some(_), _) => gate.spared -= 1,
+            (None, _) => {}
+        }
+        fault.is_some()
+    });
     match fault {
         Some(Fault::Hold) => drop(shared.gate.subscribe().wait_for(|gate| fault_at(gate).is_none()).await),
         Some(Fault::Refuse(code)) => return Ok((code, failure(code).to_string()).into_response()),

@@ -1,14 +1,10 @@
 //! Admission webhooks: real TLS servers on loopback, which the API server calls.
 
 use crate::objects::{Vary, object};
-use crate::{Namespace, RUNTIME, Value, eventually, free_port, json};
+use crate::{Authority, Namespace, Server, Value, eventually, free_port, json};
 use axum::Json;
 use base64::prelude::*;
-use std::net::SocketAddr;
 use std::sync::Arc;
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::rustls::{ServerConfig, crypto::ring, pki_types::PrivatePkcs8KeyDer};
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 /// Sees each create and update of some resources, such as `secrets`, in one namespace. Dry runs count.
 /// It is in effect from when it is returned until it is dropped.
@@ -16,7 +12,7 @@ pub struct Webhook {
     ns: Namespace,
     kind: &'static str,
     name: String,
-    server: tokio::task::JoinHandle<std::io::Result<()>>,
+    _server: Server,
 }
 
 impl Webhook {
@@ -69,13 +65,13 @@ impl Webhook {
             Json(json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response}))
         };
         let port = free_port();
-        let (listener, certificate) = TlsListener::bind(port);
-        let server = RUNTIME.spawn(axum::serve(listener, axum::Router::new().fallback(review)).into_future());
+        let authority = Authority::for_name("127.0.0.1");
+        let server = Server::tls(("127.0.0.1", port), &authority, axum::Router::new().fallback(review));
 
         let resources = [resources, &["podtemplates"]].concat();
         let hook = json!({
             "name": format!("{name}.test.trimtab.dev"),
-            "clientConfig": {"url": format!("https://127.0.0.1:{port}"), "caBundle": BASE64_STANDARD.encode(certificate)},
+            "clientConfig": {"url": format!("https://127.0.0.1:{port}"), "caBundle": BASE64_STANDARD.encode(authority.pem())},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}},
             "rules": [{
                 "operations": ["CREATE", "UPDATE"], "scope": "Namespaced",
@@ -88,7 +84,7 @@ impl Webhook {
             "failurePolicy": "Ignore",
         });
         ns.apply(object("admissionregistration.k8s.io/v1", kind, &name).with("/webhooks", json!([hook])));
-        let webhook = Self { ns: ns.clone(), kind, name, server };
+        let webhook = Self { ns: ns.clone(), kind, name, _server: server };
         eventually("the webhook to take effect", || webhook.is_called().then_some(()).ok_or("no call".into()));
         webhook
     }
@@ -109,7 +105,6 @@ impl Drop for Webhook {
             let _ = self.ns.send("DELETE", &format!("{}/{}", self.kind, self.name), &Value::Null);
             eventually("the webhook to go", || (!self.is_called()).then_some(()).ok_or("a call".into()));
         }
-        self.server.abort();
     }
 }
 
@@ -129,43 +124,4 @@ fn json_patch(before: &Value, after: &Value) -> Value {
         .map(|key| json!({"op": "remove", "path": format!("/{key}")}))
         .chain(changed.map(|(key, value)| json!({"op": "add", "path": format!("/{key}"), "value": value})))
         .collect()
-}
-
-struct TlsListener {
-    tcp: TcpListener,
-    tls: TlsAcceptor,
-}
-
-impl TlsListener {
-    /// Also returns its self-signed certificate as PEM.
-    fn bind(port: u16) -> (Self, String) {
-        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).expect("make a certificate");
-        let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        // As in the host: the other provider takes a C++ toolchain.
-        #[allow(deprecated)]
-        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
-            .with_safe_default_protocol_versions()
-            .and_then(|it| it.with_no_client_auth().with_single_cert(vec![identity.cert.der().clone()], key.into()))
-            .expect("set TLS up");
-        let tcp = RUNTIME.block_on(TcpListener::bind(("127.0.0.1", port))).expect("listen on loopback");
-        (Self { tcp, tls: Arc::new(config).into() }, identity.cert.pem())
-    }
-}
-
-impl axum::serve::Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
-        loop {
-            let (stream, address) = axum::serve::Listener::accept(&mut self.tcp).await;
-            if let Ok(stream) = self.tls.accept(stream).await {
-                return (stream, address);
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<Self::Addr> {
-        self.tcp.local_addr()
-    }
 }

@@ -23,6 +23,7 @@ mod kinds;
 mod kit;
 mod limits;
 mod operating;
+mod operators;
 mod ownership;
 mod plan;
 mod plan_cluster;

@@ -1,6 +1,5 @@
 //! `trimtab plugin new`, `build` and `test`, from an empty folder to the cluster.
 
-use std::sync::{Mutex, PoisonError};
 use std::{fs, path::Path};
 use tempfile::{TempDir, tempdir};
 use trimtab_tests::{objects::*, *};
@@ -17,6 +16,7 @@ fn scaffold(name: &str, flags: &str) -> TempDir {
 }
 
 fn host_with(file: &Path) -> (Namespace, Host) {
+    precompile(file);
     let ns = Cluster::shared().namespace();
     let host = Host::new(&ns);
     host.put_file("mine.wasm", fs::read(file).unwrap());
@@ -73,10 +73,8 @@ fn a_new_rust_controller_reconciles() {
 }
 
 fn assert_new_script_reconciles(flags: &str, check: fn(&Path)) {
-    // Compiling an interpreter takes every core, and two at once would starve the other tests.
-    static COMPILER: Mutex<()> = Mutex::new(());
     let folder = {
-        let _turn = COMPILER.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = compiler_turn();
         scaffold("mine", flags)
     };
     check(&folder.path().join("mine/mine.wasm"));
@@ -90,18 +88,51 @@ fn a_new_python_policy_reconciles() {
 }
 
 #[test]
-fn a_new_python_rule_reconciles() {
-    assert_new_script_reconciles("--lang python --role rule", assert_raises_to_two);
-}
-
-#[test]
 fn a_new_js_policy_reconciles() {
     assert_new_script_reconciles("--lang js", assert_never_scales_down);
 }
 
 #[test]
-fn a_new_js_rule_reconciles() {
-    assert_new_script_reconciles("--lang js --role rule", assert_raises_to_two);
+fn a_new_go_policy_reconciles() {
+    assert_new_script_reconciles("--lang go", assert_never_scales_down);
+}
+
+#[test]
+fn a_new_go_controller_reconciles() {
+    assert_new_script_reconciles("--lang go --role controller", assert_gives_budgets);
+}
+
+#[test]
+fn a_go_plugin_that_cannot_start_says_why_as_it_is_built() {
+    let (folder, _turn) = (tempdir().unwrap(), compiler_turn());
+    shell(folder.path(), "trimtab plugin new mine --lang go").success();
+    for (source, cause) in [
+        (r#"func init() { panic("no settings") }; func main() {}"#, "no settings"),
+        (r#"import t "trimtab.dev/trimtab"; func main() { t.Register(t.Plugin{}) }"#, "call it from init"),
+        ("func main() {}", "does it import the SDK?"),
+        ("func main() { rubbish }", "go could not build"),
+    ] {
+        fs::write(folder.path().join("mine/main.go"), format!("package main; {source}")).unwrap();
+        let said = shell(&folder.path().join("mine"), "trimtab plugin build").failure();
+        assert!(said.contains(cause), "{said}");
+    }
+}
+
+#[test]
+fn a_rust_build_says_what_will_not_work_in_the_sandbox() {
+    let folder = tempdir().unwrap();
+    let clean = shell(folder.path(), "trimtab plugin new native --role rule; cd native; trimtab plugin build");
+    assert!(clean.code == Some(0) && !clean.stderr.contains("warning"), "{clean:?}");
+    let plugin = folder.path().join("native");
+    let edit = r#"sed -i 's/let replicas/println!("{:?}", (Some(1), cx.memo().map(|_| std::time::SystemTime::now()))); &/; s/_: &Context/cx: \&Context/' src/lib.rs"#;
+    let built = shell(&plugin, &format!("{edit}; trimtab plugin build"));
+    assert!(
+        built.code == Some(0) && built.stderr.contains("use cx.now()") && built.stderr.contains("use cx.log()"),
+        "{built:?}"
+    );
+    let said =
+        shell(&plugin, "sed -i '/^trimtab-sdk/a getrandom = \"0.2\"' Cargo.toml; trimtab plugin build").failure();
+    assert!(said.contains("use cx.random()"), "{said}");
 }
 
 /// The controller template is the example, whose component is built already.
@@ -159,6 +190,7 @@ fn a_build_names_the_missing_tool_and_how_to_get_it() {
     for (language, install, advice) in [
         ("rust", "true", "cargo is not on PATH: install Rust"),
         ("rust", rust_without_the_target, "`rustup target add wasm32-unknown-unknown`"),
+        ("go", "true", "go is not on PATH: install Go"),
         ("python", "true", "`pip install componentize-py"),
         ("js", "true", "node is not on PATH: install Node.js"),
         ("js", "ln -s $(type -P node) bin", "`npm install --global @bytecodealliance/jco"),

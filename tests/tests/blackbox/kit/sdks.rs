@@ -1,9 +1,9 @@
-//! The SDKs, and the WASI under the Python and JavaScript ones.
+//! The SDKs, and the WASI under the Go, Python and JavaScript ones.
 
 use std::{fs, io::ErrorKind, net::TcpListener};
 use trimtab_tests::{objects::*, *};
 
-const SCRIPTS: [&str; 2] = ["unruly-python", "unruly-js"];
+const SCRIPTS: [&str; 3] = ["unruly-go", "unruly-python", "unruly-js"];
 const NOW: &str = "2030-01-01T00:00:00Z";
 const NOW_IN_SECONDS: u64 = 1_893_456_000;
 
@@ -41,6 +41,7 @@ fn every_sdk_passes_the_same_cases() {
 fn a_panic_or_an_exception_shows_its_message_file_and_line() {
     for (guest, folder, file) in [
         ("unruly", "guests", "src/lib.rs"),
+        ("unruly-go", "script-guests", "main.go"),
         ("unruly-python", "script-guests", "plugin.py"),
         ("unruly-js", "script-guests", "plugin.js"),
     ] {
@@ -105,4 +106,27 @@ fn a_sleep_counts_against_the_time_limit() {
     assert_eq!(outcome["status"]["slept"], 0.25, "{outcome}");
     let said = problem("unruly-python", json!({"act": "sleep", "seconds": 3600}));
     assert!(said.contains("PluginTimeout"), "{said}");
+}
+
+#[test]
+fn python_has_time_zones_and_what_is_imported_late() {
+    let (outcome, _) = perform("unruly-python", json!({"act": "library"}));
+    assert_eq!(outcome["status"], json!({"local": "2030-07-01T08:00:00-04:00", "near": ["pod"]}), "{outcome}");
+}
+
+#[test]
+fn each_call_to_a_go_snapshot_has_its_own_random_numbers_and_can_collect_garbage() {
+    let ns = Cluster::shared().namespace();
+    ns.apply([crd_with_status("Stunt"), config_map("near", "1")]);
+    ns.list("stunts");
+    let host = Host::new(&ns).with_plugin("unruly-go");
+    host.put_settings("unruly-go", &json!({"limits": {"timeout": "30s"}}));
+    host.start();
+    let [one, other] =
+        ["one", "other"].map(|name| ns.deploy(custom("Stunt", name, json!({"act": "draw"})))["status"].take());
+    assert!(one["math"] != other["math"] && one["secure"] != other["secure"], "{one} {other}");
+    assert_eq!(
+        ns.deploy(custom("Stunt", "busy", json!({"act": "churn"})))["status"]["total"],
+        (200 * "near".len()) << 16
+    );
 }

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 const LEADER: &str = "trimtab_leader";
 
 fn replica(ns: &Namespace) -> (Host, String) {
-    listening(Host::new(ns).with_args(&["--leader-elect"]))
+    Host::new(ns).with_args(&["--leader-elect"]).listening()
 }
 
 /// The Lease is in the namespace of the kubeconfig's context.

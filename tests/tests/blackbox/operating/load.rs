@@ -70,3 +70,33 @@ fn a_bundled_plugin_takes_new_config_within_its_scope() {
     assert!(said.contains("web"), "{said}");
     assert_eq!(ns.field("deployment/web", "/spec/selector/matchLabels/app"), "web-one");
 }
+
+#[test]
+fn a_large_plugin_is_split_and_the_pieces_that_no_plugin_names_are_removed() {
+    let ns = private_namespace();
+    let mut host = Host::new(&ns);
+    let (folder, policy) = (tempfile::tempdir().unwrap(), std::fs::read(plugin_file("pinned-replicas")).unwrap());
+    host.env.push(("TRIMTAB_CACHE_DIR".into(), folder.path().join("cache").display().to_string()));
+    host.start();
+    ns.apply(config_map("trimtab-plugin-00000000000000000000", "someone's own"));
+    // With a custom section of 2 MiB that does not compress.
+    let versions = [(); 3].map(|()| {
+        [&policy[..], &[0, 0x82, 0x80, 0x80, 1, 1, b'x'], &Vec::from_iter(rand::random_iter::<u8>().take(2 << 20))]
+            .concat()
+    });
+    let load = |version: usize, name: &str| {
+        let file = folder.path().join("large.wasm");
+        std::fs::write(&file, &versions[version]).unwrap();
+        ns.trimtab(&["plugin", "load", file.to_str().unwrap(), "--namespace", &ns.name, "--name", name])
+    };
+    load(0, "policy").success();
+    let first = ns.names("configmaps");
+    assert_eq!(first.len(), 1 + 3);
+    ns.apply(bundle("app", deployment("web", 2)));
+    ns.wait_field("deployment/web", REPLICAS, 3);
+
+    assert!(!load(1, "policy").success().contains("deleted"), "a rollback needs the previous version");
+    assert_eq!(load(2, "policy").success().matches("deleted ConfigMap").count(), 3);
+    let left = ns.names("configmaps");
+    assert!(left.len() == 1 + 6 && left.iter().filter(|name| first.contains(name)).eq(&first[..1]), "{left:?}");
+}

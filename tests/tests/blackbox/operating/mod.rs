@@ -59,11 +59,6 @@ pub fn with_nothing_pulled(mut host: Host) -> Host {
     host
 }
 
-fn listening(host: Host) -> (Host, String) {
-    let address = format!("127.0.0.1:{}", free_port());
-    (host.with_args(&["--listen", &address]), address)
-}
-
 /// Waits for an answer with this status, and returns its body.
 #[track_caller]
 fn wait_http(address: &str, path: &str, status: u16) -> String {

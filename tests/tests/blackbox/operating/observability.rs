@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_host_is_healthy_at_once_and_ready_when_it_has_listed_its_parents() {
     let ns = Cluster::shared().namespace();
-    let (mut host, address) = listening(Host::new(&ns));
+    let (mut host, address) = Host::new(&ns).listening();
     let proxy = Proxy::before(&mut host);
     proxy.hold("GET", "/bundles");
     host.spawn();
@@ -24,7 +24,7 @@ fn the_backlog_stays_in_the_queue_while_plugins_wait_for_a_read() {
     for index in 0..WORKERS + 5 {
         ns.apply(object("trimtab.dev/v1alpha1", "Bundle", &format!("app-{index}")).with("/spec", from_secret.clone()));
     }
-    let (mut host, address) = listening(Host::new(&ns));
+    let (mut host, address) = Host::new(&ns).listening();
     let proxy = Proxy::before(&mut host);
     proxy.hold("GET", "/secrets");
     host.spawn();
@@ -38,7 +38,7 @@ fn the_backlog_stays_in_the_queue_while_plugins_wait_for_a_read() {
 #[test]
 fn metrics_and_json_logs_tell_what_the_host_did() {
     let ns = Cluster::shared().namespace();
-    let (host, address) = listening(Host::new(&ns).with_plugin("brittle"));
+    let (host, address) = Host::new(&ns).with_plugin("brittle").listening();
     host.start();
     let kept = config_map("settings", "1").with("/metadata/finalizers", json!(["test.trimtab.dev/keep"]));
     ns.deploy(bundle("app", kept).with("/spec/deletionDeadline", "1h"));
@@ -74,7 +74,7 @@ fn metrics_and_json_logs_tell_what_the_host_did() {
 #[test]
 fn chunks_are_not_counted_as_children() {
     let ns = Cluster::shared().namespace();
-    let (host, address) = listening(Host::new(&ns));
+    let (host, address) = Host::new(&ns).listening();
     host.start();
     let board = config_map("board", &"x".repeat(210_000)).to_string();
     ns.deploy(trimtab_with_input(&["bundle", "app", "-f", "-"], board).objects());
