@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// A Fake is a host with a fixed set of objects, for unit tests. It enforces no grants, and knows only the selectors
-// key and key=value.
+// A Fake is a host with a fixed set of objects, for unit tests. It enforces no grants, and refuses a selector
+// with in or notin.
 //
 //	plan, err := reconcile((&trimtab.Fake{Objects: []any{pod}}).Context(), &database)
 type Fake struct {
@@ -65,6 +65,7 @@ func (f fakeHost) all() []Object {
 }
 
 func (f fakeHost) get(target Ref) (string, error) {
+	target.Namespace = cmp.Or(target.Namespace, f.Parent.Ref().Namespace)
 	for _, object := range f.all() {
 		if isSame(object.Ref(), target) {
 			return toText(object), nil
@@ -74,6 +75,9 @@ func (f fakeHost) get(target Ref) (string, error) {
 }
 
 func (f fakeHost) list(of Ref, query Query) (texts []string, _ error) {
+	if strings.Contains(query.Labels, "(") {
+		return nil, Permanent("Unsupported", "a Fake does not know the selector %q", query.Labels)
+	}
 	for _, object := range f.all() {
 		isInPlace := isSame(object.Ref(), Ref{of.APIVersion, of.Kind, query.Namespace, object.Name()})
 		if isInPlace && hasLabels(object, query.Labels) && (query.Field == "" || has(object, keys(query.Field), query.Value)) {
@@ -117,8 +121,9 @@ func isSame(a, b Ref) bool {
 func hasLabels(object Object, selector string) bool {
 	return selector == "" || !slices.ContainsFunc(strings.Split(selector, ","), func(term string) bool {
 		key, wanted, hasValue := strings.Cut(term, "=")
-		label := member(object.At("/metadata/labels"), key)
-		return label == nil || (hasValue && label != wanted)
+		label := member(object.At("/metadata/labels"), strings.Trim(key, "! "))
+		matches := label != nil && (!hasValue || label == strings.Trim(wanted, "= "))
+		return matches == strings.Contains(key, "!")
 	})
 }
 

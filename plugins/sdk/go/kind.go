@@ -2,13 +2,14 @@ package trimtab
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
 // A Kind ties a Go type to a Kubernetes kind.
 type Kind[T any] struct{ APIVersion, Name string }
 
-var kinds = map[reflect.Type]Ref{}
+var kinds = map[reflect.Type][]Ref{}
 
 // KindOf declares a kind. Assign it to a package variable, so that its type is prepared at build time.
 // Children of that type then need no TypeMeta.
@@ -17,7 +18,9 @@ var kinds = map[reflect.Type]Ref{}
 func KindOf[T any](apiVersion, kind string) Kind[T] {
 	warm[T]()
 	if of := reflect.TypeFor[T](); of.Kind() == reflect.Struct {
-		kinds[of] = Ref{APIVersion: apiVersion, Kind: kind}
+		if declared := (Ref{APIVersion: apiVersion, Kind: kind}); !slices.Contains(kinds[of], declared) {
+			kinds[of] = append(kinds[of], declared)
+		}
 	}
 	return Kind[T]{apiVersion, kind}
 }
@@ -96,7 +99,10 @@ func manifestOf(object any) string {
 		panic("a child must be a struct or an Object, and not nil")
 	}
 	if declared, ok := kinds[pointee(reflect.TypeOf(object))]; ok && Object(fields).Text("/kind") == "" {
-		fields["apiVersion"], fields["kind"] = declared.APIVersion, declared.Kind
+		if len(declared) > 1 {
+			panic(reflect.TypeOf(object).String() + " is declared for several kinds, so a child of it needs its apiVersion and kind")
+		}
+		fields["apiVersion"], fields["kind"] = declared[0].APIVersion, declared[0].Kind
 	}
 	return toText(fields)
 }

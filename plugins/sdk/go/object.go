@@ -40,11 +40,8 @@ func (o Object) Int(path string, fallback int64) int64 {
 	return fallback
 }
 
-// Set puts a value at a path, and makes the objects on the way.
+// Set puts a value at a path, and makes the objects on the way. In a list, - is the place after the last item.
 func (o Object) Set(path string, value any) {
-	if !strings.HasPrefix(path, "/") {
-		panic(strconv.Quote(path) + " is not a path such as /spec/replicas")
-	}
 	with(o, keys(path), value)
 }
 
@@ -60,10 +57,17 @@ func with(node any, way []string, value any) any {
 	if len(way) == 0 {
 		return value
 	}
+	node = untyped(node)
 	value = with(member(node, way[0]), way[1:], value)
 	if items, index := element(node, way[0]); items != nil {
 		items[index] = value
 		return items
+	}
+	if items, isList := node.([]any); isList {
+		if way[0] != "-" && way[0] != strconv.Itoa(len(items)) {
+			panic("a list of " + strconv.Itoa(len(items)) + " has no item " + strconv.Quote(way[0]))
+		}
+		return append(items, value)
 	}
 	fields := fieldsOf(node)
 	if fields == nil {
@@ -73,7 +77,17 @@ func with(node any, way []string, value any) any {
 	return fields
 }
 
+// untyped returns a struct, or a map or a slice of another type, as plain JSON.
+func untyped(node any) any {
+	switch node.(type) {
+	case nil, Object, map[string]any, []any, string, bool, json.Number:
+		return node
+	}
+	return tree(node)
+}
+
 func member(node any, key string) any {
+	node = untyped(node)
 	if items, index := element(node, key); items != nil {
 		return items[index]
 	}
@@ -99,6 +113,9 @@ func fieldsOf(node any) map[string]any {
 }
 
 func keys(path string) []string {
+	if path != "" && !strings.HasPrefix(path, "/") {
+		panic(strconv.Quote(path) + " is not a path such as /spec/replicas")
+	}
 	keys := strings.Split(path, "/")[1:]
 	for i, key := range keys {
 		keys[i] = strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~")

@@ -25,11 +25,14 @@ type Definition struct {
 // Definition returns the kind with the schemas of its type's spec and status fields.
 //
 // A field is required unless it is a pointer, or has omitempty or omitzero. The tag doc describes it, and the tag enum
-// lists a string's values:
+// lists its values:
 //
 //	Size string `json:"size" enum:"Small,Large" doc:"How much it can hold."`
 func (k Kind[T]) Definition() Definition {
 	fields := fieldsOf(schemaOf(reflect.TypeFor[T](), nil)["properties"])
+	if fields["Spec"] != nil || fields["Status"] != nil {
+		panic("the fields Spec and Status of " + k.Name + " need the tags json:\"spec\" and json:\"status\"")
+	}
 	return Definition{APIVersion: k.APIVersion, Kind: k.Name, Spec: fieldsOf(fields["spec"]), Status: fieldsOf(fields["status"])}
 }
 
@@ -47,8 +50,8 @@ func schemaOf(of reflect.Type, within []reflect.Type) Object {
 		return Object{"type": special.OpenAPISchemaType(), "format": special.OpenAPISchemaFormat()}
 	case *time.Time:
 		return Object{"type": "string", "format": "date-time"}
-	case *[]byte:
-		return Object{"type": "string", "format": "byte"}
+	case *json.Number:
+		return Object{"type": "number"}
 	case json.Marshaler:
 		return Object{}
 	case encoding.TextMarshaler:
@@ -63,12 +66,18 @@ func schemaOf(of reflect.Type, within []reflect.Type) Object {
 		return structSchema(of, within)
 	case of.Kind() == reflect.Map:
 		return Object{"type": "object", "additionalProperties": schemaOf(of.Elem(), within)}
+	case of.Kind() == reflect.Slice && of.Elem().Kind() == reflect.Uint8:
+		return Object{"type": "string", "format": "byte"}
 	case of.Kind() == reflect.Slice || of.Kind() == reflect.Array:
 		return Object{"type": "array", "items": schemaOf(of.Elem(), within)}
 	case of.Kind() == reflect.String:
 		return Object{"type": "string"}
 	case of.Kind() == reflect.Bool:
 		return Object{"type": "boolean"}
+	case zero.CanInt() && of.Bits() < 32:
+		return Object{"type": "integer", "minimum": -1 << (of.Bits() - 1), "maximum": 1<<(of.Bits()-1) - 1}
+	case zero.CanUint() && of.Bits() < 64:
+		return Object{"type": "integer", "minimum": 0, "maximum": uint64(1)<<of.Bits() - 1}
 	case zero.CanInt():
 		return Object{"type": "integer", "format": of.Kind().String()}
 	case zero.CanUint():
@@ -85,11 +94,14 @@ func structSchema(of reflect.Type, within []reflect.Type) Object {
 	var required []string
 	for _, field := range jsonFields(of) {
 		property := schemaOf(field.Type, within)
+		if kind := property["type"]; field.isQuoted && (kind == "integer" || kind == "number" || kind == "boolean") {
+			property = Object{"type": "string"}
+		}
 		if doc := field.Tag.Get("doc"); doc != "" {
 			property["description"] = doc
 		}
 		if values := field.Tag.Get("enum"); values != "" {
-			property["enum"] = strings.Split(values, ",")
+			setEnum(property, values)
 		}
 		properties[field.name] = property
 		// Kubernetes' own types leave omitempty off some optional fields, and the API server checks their children anyway.
@@ -101,4 +113,21 @@ func structSchema(of reflect.Type, within []reflect.Type) Object {
 		schema["required"] = required
 	}
 	return schema
+}
+
+// setEnum limits a value, or each item of a list.
+func setEnum(schema Object, tag string) {
+	if items, isList := schema["items"].(Object); isList {
+		setEnum(items, tag)
+		return
+	}
+	var values []any
+	for _, value := range strings.Split(tag, ",") {
+		if value = strings.TrimSpace(value); schema["type"] == "integer" || schema["type"] == "number" {
+			values = append(values, json.Number(value))
+		} else {
+			values = append(values, value)
+		}
+	}
+	schema["enum"] = values
 }

@@ -16,6 +16,8 @@ type field struct {
 	reflect.StructField
 	name       string
 	isOptional bool
+	// isQuoted is the option string, by which a number is written in quotes.
+	isQuoted bool
 }
 
 var knownFields sync.Map
@@ -38,9 +40,14 @@ func jsonFields(of reflect.Type) []field {
 			if name == "" {
 				name = declared.Name
 			}
-			fields = append(fields, field{declared, name, strings.Contains(options, "omit")})
+			fields = append(fields, field{declared, name, strings.Contains(options, "omit"), strings.Contains(options, "string")})
 		}
 	}
+	// A field hides those of its name that are embedded more deeply.
+	all := slices.Clone(fields)
+	fields = slices.DeleteFunc(fields, func(it field) bool {
+		return slices.ContainsFunc(all, func(other field) bool { return other.name == it.name && len(other.Index) < len(it.Index) })
+	})
 	knownFields.Store(of, fields)
 	return fields
 }
@@ -152,39 +159,50 @@ func carry(whole, before, after any) any {
 	if !isList || len(items) != len(viewed) {
 		return after
 	}
-	used := make([]bool, len(items))
-	for i, item := range edited {
-		if was := origin(viewed, edited, i); was >= 0 && !used[was] {
-			edited[i], used[was] = carry(items[was], viewed[was], item), true
+	for i, was := range origins(items, viewed, edited) {
+		if was >= 0 {
+			edited[i] = carry(items[was], viewed[was], edited[i])
 		}
 	}
 	return edited
 }
 
-// origin finds what a list's item was before: an equal one, one of its name, or else the one in its place.
-func origin(before, after []any, i int) int {
-	find := func(of func(any) any) int {
-		isSame := func(old any) bool { return reflect.DeepEqual(of(old), of(after[i])) }
-		if i < len(before) && isSame(before[i]) {
-			return i
+// origins finds where each of a list's items was before, or -1: an equal item, one of its name, or else the one in its place.
+func origins(whole, before, after []any) []int {
+	found, used := slices.Repeat([]int{-1}, len(after)), make([]bool, len(before))
+	isEqual := func(was, i int) bool { return reflect.DeepEqual(before[was], after[i]) }
+	isNamesake := func(was, i int) bool {
+		name, isNamed := member(after[i], "name").(string)
+		return isNamed && name == member(before[was], "name")
+	}
+	for _, isOrigin := range []func(was, i int) bool{
+		func(was, i int) bool { return was == i && isEqual(was, i) },
+		isEqual,
+		isNamesake,
+		func(was, i int) bool { return was == i },
+	} {
+		for i := range after {
+			for was := range before {
+				if found[i] < 0 && !used[was] && isOrigin(was, i) {
+					found[i], used[was] = was, true
+				}
+			}
 		}
-		return slices.IndexFunc(before, isSame)
 	}
-	if equal := find(func(item any) any { return item }); equal >= 0 {
-		return equal
+	for gone := range before {
+		for stays := range before {
+			if !used[gone] && used[stays] && reflect.DeepEqual(before[gone], before[stays]) && !reflect.DeepEqual(whole[gone], whole[stays]) {
+				panic("an item was removed from a list in which another looks the same; give the type a field that tells them apart")
+			}
+		}
 	}
-	if member(after[i], "name") != nil {
-		return find(func(item any) any { return member(item, "name") })
-	}
-	if len(before) == len(after) {
-		return i
-	}
-	return -1
+	return found
 }
 
 // A Change is an object as it is wanted, beside the object as it is.
 type Change[T any] struct {
-	// Desired may be edited. Fields that T lacks are kept.
+	// Desired may be edited. Fields that T lacks are kept, in a list by the item's name or else by its place. Only a
+	// pointer can set an absent field to zero or false.
 	Desired *T
 	// Live is nil while the object does not exist.
 	Live *T

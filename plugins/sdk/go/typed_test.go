@@ -3,6 +3,8 @@ package trimtab
 import (
 	"errors"
 	"fmt"
+	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -64,6 +66,74 @@ func TestAWrappedErrorKeepsItsCodeAndAnyOtherIsTransient(t *testing.T) {
 	} {
 		if got := failureOf(err); got != want {
 			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func expect(t *testing.T, got any, want string) {
+	t.Helper()
+	if text := toText(got); text != want {
+		t.Errorf("got  %s\nwant %s", text, want)
+	}
+}
+
+func expectPanic(t *testing.T, part string, act func()) {
+	t.Helper()
+	defer func() {
+		if said := fmt.Sprint(recover()); !strings.Contains(said, part) {
+			t.Errorf("got %q, want a panic with %q", said, part)
+		}
+	}()
+	act()
+}
+
+func TestAnEditedItemKeepsItsOtherFieldsAndADoubtfulRemovalIsRefused(t *testing.T) {
+	pending, _ := changeOf[workload](`{"containers":[{"name":"a","new":1}]}`, "")
+	pending.Desired.Containers = []container{{Name: "b"}, {Name: "c"}}
+	expect(t, objectOf(pending.edited()), `{"containers":[{"name":"b","new":1},{"name":"c"}]}`)
+
+	pending, _ = changeOf[workload](`{"containers":[{"name":"a","new":1},{"name":"a","new":2}]}`, "")
+	pending.Desired.Containers = pending.Desired.Containers[1:]
+	expectPanic(t, "looks the same", func() { pending.edited() })
+}
+
+func TestSetKeepsWhatIsThere(t *testing.T) {
+	object := Object{"data": map[string]string{"a": "1"}, "list": []string{"x"}}
+	object.Set("/data/b", "2")
+	object.Set("/list/0", "y")
+	object.Set("/list/-", "z")
+	expect(t, object, `{"data":{"a":"1","b":"2"},"list":["y","z"]}`)
+	expectPanic(t, "no item", func() { object.Set("/list/9", "") })
+	expectPanic(t, "not a path", func() { object.At("data.a") })
+}
+
+func TestATypeOfTwoKindsIsNeither(t *testing.T) {
+	type data struct{}
+	_, _ = KindOf[data]("v1", "Secret"), KindOf[data]("v1", "ConfigMap")
+	expectPanic(t, "several kinds", func() { manifestOf(data{}) })
+}
+
+func TestASchemaTakesWhatItsTypeWrites(t *testing.T) {
+	type blob []byte
+	type base struct {
+		A int `json:"a"`
+	}
+	type spec struct {
+		A []string `json:"a,omitempty" enum:"x, y"`
+		base
+		B *uint8 `json:"b" enum:"1,2"`
+		C blob   `json:"c,omitempty"`
+		D *int   `json:"d,string"`
+	}
+	expect(t, schemaOf(reflect.TypeFor[spec](), nil)["properties"], `{"a":{"items":{"enum":["x","y"],"type":"string"},"type":"array"},`+
+		`"b":{"enum":[1,2],"maximum":255,"minimum":0,"type":"integer"},"c":{"format":"byte","type":"string"},"d":{"type":"string"}}`)
+}
+
+func TestAFakeKnowsEqualityAndItsNegation(t *testing.T) {
+	object := Object{"metadata": Object{"labels": Object{"a": "b"}}}
+	for selector, want := range map[string]bool{"a==b, !z": true, "a!=c,z!=c": true, "a!=b": false, "!a": false, "z": false} {
+		if hasLabels(object, selector) != want {
+			t.Errorf("%s: want %v", selector, want)
 		}
 	}
 }

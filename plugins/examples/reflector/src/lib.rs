@@ -14,7 +14,7 @@ struct Spec {
     /// The Secret to copy.
     source: Source,
     /// The namespaces that get a copy, as `kubectl --selector` takes it.
-    #[schemars(length(min = 1))]
+    #[schemars(pattern("[a-z0-9]"))]
     namespace_selector: String,
 }
 
