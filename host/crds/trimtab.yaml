@@ -9,6 +9,8 @@ spec:
     - trimtab
     kind: Bundle
     plural: bundles
+    shortNames:
+    - tbundle
     singular: bundle
   scope: Namespaced
   versions:
@@ -18,6 +20,9 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
+      type: string
+    - jsonPath: .status.children.summary
+      name: Children
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
@@ -66,6 +71,24 @@ spec:
             default:
               observedGeneration: -1
             properties:
+              children:
+                description: Absent while its manifests cannot be read, and while it is paused or deleted.
+                properties:
+                  ready:
+                    description: Those that are applied and healthy.
+                    format: int64
+                    type: integer
+                  summary:
+                    description: Such as 2/3.
+                    type: string
+                  total:
+                    format: int64
+                    type: integer
+                required:
+                - ready
+                - total
+                - summary
+                type: object
               conditions:
                 description: Ready, Reconciling and Stalled, as kstatus reads them.
                 items:
@@ -117,6 +140,8 @@ spec:
     - trimtab
     kind: Plugin
     plural: plugins
+    shortNames:
+    - tplugin
     singular: plugin
   scope: Cluster
   versions:
@@ -136,6 +161,9 @@ spec:
     - jsonPath: .status.candidate.mode
       name: Candidate
       type: string
+    - jsonPath: .status.candidate.total
+      name: Total
+      type: integer
     - jsonPath: .status.candidate.agreed
       name: Agreed
       type: integer
@@ -346,6 +374,7 @@ spec:
                         - name
                         type: object
                     type: object
+                    x-kubernetes-map-type: atomic
                     x-kubernetes-validations:
                     - message: needs exactly one of oci, configMap and bundled
                       rule: "[has(self.oci), has(self.configMap), has(self.bundled)].filter(x, x).size() == 1"
@@ -363,6 +392,12 @@ spec:
                 description: Checked against the plugin's own schema.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              deletionPolicy:
+                description: What a deleted controller does about the objects that carry its marks. Wait, the default, keeps the Plugin until they are gone or released. Release takes the marks off, and leaves them running with no cleanup.
+                enum:
+                - Wait
+                - Release
+                type: string
               grants:
                 description: What it may read, write and call. Without this field, only a bundled plugin has any access.
                 items:
@@ -530,6 +565,7 @@ spec:
                     - name
                     type: object
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
                 - message: needs exactly one of oci, configMap and bundled
                   rule: "[has(self.oci), has(self.configMap), has(self.bundled)].filter(x, x).size() == 1"
@@ -549,11 +585,11 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               candidate:
-                description: The candidate's digest, and the objects that it agreed on, differed on and failed on.
+                description: "The candidate's digest, and the objects that it has judged: in total, and agreed, differed and failed on."
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`.
+                description: Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`; Granted while it is not.
                 items:
                   properties:
                     lastTransitionTime:
@@ -582,6 +618,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              earlier:
+                description: What ran before that, newest first, as long as no later version has shown itself good.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              fallsBackToStandard:
+                description: Whether the standard policy comes back if none of those will do.
+                type: boolean
               hosts:
                 description: What each set of hosts reports, by the name of its Lease.
                 type: object

@@ -151,7 +151,7 @@ impl Reviewer {
         };
         self.host.metrics.admitted(plugin, result);
         if !is_dry_run {
-            self.trials.start(plugins, rule, request, answer.err());
+            self.trials.start(plugins, rule, &planner, request, answer.err());
         }
         response
     }

@@ -2,7 +2,7 @@
 
 use super::world::Warmth;
 use crate::planner::{Admitted, Cause, Finding, Planner, Request};
-use crate::plugins::{Candidate, Outcome, Plugin, PluginSet, Probation, Registration};
+use crate::plugins::{Candidate, Fallback, Outcome, Plugin, PluginSet, Probation, Registration};
 use std::sync::Arc;
 use tokio::sync::Semaphore;
 
@@ -19,6 +19,8 @@ struct Trial {
     plugins: Arc<PluginSet>,
     rule: Registration,
     request: Request,
+    /// The rule's canary was the version that acted.
+    is_canarys: bool,
 }
 
 impl Trials {
@@ -27,14 +29,23 @@ impl Trials {
     }
 
     /// `failure` is why the version that acted had no answer.
-    pub fn start(&self, plugins: &Arc<PluginSet>, rule: &Registration, request: Request, failure: Option<Finding>) {
+    pub fn start(
+        &self,
+        plugins: &Arc<PluginSet>,
+        rule: &Registration,
+        planner: &Planner,
+        request: Request,
+        failure: Option<Finding>,
+    ) {
         // A write comes twice, and a delete only in the final phase.
         let is_repeat = request.requester.is_final && request.object.is_some();
         if is_repeat || (rule.candidate.is_none() && failure.is_none()) {
             return;
         }
         let Ok(slot) = self.slots.clone().try_acquire_owned() else { return };
-        let trial = Trial { warmth: self.warmth.clone(), plugins: plugins.clone(), rule: rule.clone(), request };
+        let is_canarys = planner.gave_to_canary(&rule.name, &request.target);
+        let trial =
+            Trial { warmth: self.warmth.clone(), plugins: plugins.clone(), rule: rule.clone(), request, is_canarys };
         tokio::spawn(async move {
             trial.run(failure).await;
             drop(slot);
@@ -51,18 +62,24 @@ impl Trial {
         let target = &self.request.target;
         match (&self.rule.candidate, self.rule.plugin.as_ref()) {
             (Some(candidate), Ok(active)) if candidate.canary.is_none() => self.shadow(active, candidate).await,
-            (Some(canary), _) => {
-                broke(&canary.plugin).into_iter().for_each(|why| canary.record_request(target, Outcome::Failed(why)))
+            (Some(canary), _) if self.is_canarys => {
+                canary.record_request(target, broke(&canary.plugin).map_or(Outcome::Acted, Outcome::Failed))
             }
-            (None, _) => {}
+            _ => {}
         }
-        if let Some(probation) = self.rule.probation.as_ref().filter(|probation| Probation::is_running(probation.since))
-            && let Some(why) = self.rule.plugin.as_ref().ok().and_then(broke)
-            // As with parents, a newer object may be an odd one that someone has made to force a rollback.
-            && self.request.old.as_ref().is_some_and(|old| old.meta.creation_timestamp <= Some(probation.since))
-            && self.rehearse(&probation.previous).await.is_ok()
-        {
-            probation.fail(format!("on {target}, which the previous version handles, {why}"));
+        let probation = self.rule.probation.as_ref().filter(|probation| Probation::is_running(probation.since));
+        let Some((probation, why)) = probation.zip(self.rule.plugin.as_ref().ok().and_then(broke)) else { return };
+        probation.note_breakage();
+        // As with parents, a newer object may be an odd one that someone has made to force a rollback.
+        if self.request.old.as_ref().is_none_or(|old| old.meta.creation_timestamp > Some(probation.since)) {
+            return;
+        }
+        for (place, fallback) in probation.fallbacks.iter().enumerate() {
+            if let Fallback::Version(version) = fallback
+                && self.rehearse(version).await.is_ok()
+            {
+                return probation.fail(target, &why, place);
+            }
         }
     }
 

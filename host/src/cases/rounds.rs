@@ -4,12 +4,12 @@
 
 use super::scene::{CaseWorld, Scene};
 use super::{Reply, outcome};
-use crate::model::{ObjectRef, Op, Write, patch_between};
+use crate::model::{Object, ObjectRef, Op, Write, patch_between};
 use crate::planner::{Channel, Plan, predicted, status};
 use crate::plugins::PluginSet;
 use crate::preview::FileWorld;
 use anyhow::{Context, Result, bail, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SpanRelativeTo, Timestamp};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ const DEEDS: [&str; 3] = ["writes", "requests", "events"];
 #[serde(default, deny_unknown_fields)]
 pub struct Round {
     description: Option<String>,
-    after: Option<SignedDuration>,
+    after: Option<jiff::Span>,
     /// Each is created, or merged into the one of its name.
     objects: Vec<Value>,
     delete: Vec<ObjectRef>,
@@ -92,7 +92,8 @@ async fn play(scene: &mut Scene, cluster: &mut Cluster, plugins: &Arc<PluginSet>
 
 impl Cluster {
     fn begin(&mut self, round: &Round) -> Result<()> {
-        let after = round.after.unwrap_or_default();
+        let after = round.after.unwrap_or_default().to_duration(SpanRelativeTo::days_are_24_hours());
+        let after = after.ok().context("after: the largest unit is a week")?;
         ensure!(!after.is_negative(), "after: the clock does not go back");
         self.now = self.now.checked_add(after).context("after")?;
         for (index, patch) in round.objects.iter().enumerate() {
@@ -144,7 +145,10 @@ impl Cluster {
         match self.files.find(&stored.reference) {
             _ if stored.is_terminating() && stored.meta.finalizers.is_empty() => {
                 self.files.remove(&stored.reference);
-                return Ok(());
+                // As the garbage collector would.
+                let owned = |it: Arc<Object>| it.meta.owner_references.iter().any(|owner| owner.uid == stored.meta.uid);
+                let dependents = self.applied.keys().filter(|it| self.files.find(it).is_some_and(owned));
+                return Vec::from_iter(dependents.cloned()).iter().try_for_each(|dependent| self.delete(dependent));
             }
             None => {
                 self.created += 1;

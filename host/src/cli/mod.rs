@@ -8,7 +8,7 @@ mod plugin;
 mod release;
 mod run;
 
-use crate::sandbox::{Tier, compile_stdin};
+use crate::sandbox::{Target, Tier, compile_stdin};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
@@ -45,6 +45,8 @@ enum Command {
     CompileStdin {
         #[arg(long)]
         quick: bool,
+        #[arg(long)]
+        check_bounds: bool,
     },
 }
 
@@ -84,7 +86,10 @@ fn run(command: Command) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "trimtab", &mut script);
             print(String::from_utf8(script)?)?;
         }
-        Command::CompileStdin { quick } => compile_stdin(if quick { Tier::Quick } else { Tier::Optimised })?,
+        Command::CompileStdin { quick, check_bounds } => compile_stdin(Target {
+            tier: if quick { Tier::Quick } else { Tier::Optimised },
+            checks_bounds: check_bounds,
+        })?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@ use crate::cluster::{Api, Cache, Writer};
 use crate::engine::Host;
 use crate::ops::{leader, leader::Election, server};
 use crate::plugins::{PluginRegistry, bundled, folder::Folder};
-use crate::rollout::Rollouts;
+use crate::rollout::{Rollouts, Trust};
 use crate::sandbox::Sandbox;
 use crate::tasks::{spawn_vital, threads_apart};
 use anyhow::Result;
@@ -26,6 +26,9 @@ pub struct Args {
     /// A folder of NAME.wasm and NAME.yaml files, followed while the host runs
     #[arg(long, value_name = "DIR")]
     plugins: Option<PathBuf>,
+    /// A YAML file of cosign public keys by registry prefix: run only the Plugins that they have signed
+    #[arg(long, value_name = "FILE")]
+    signatures: Option<PathBuf>,
     /// Serve only the parents in this namespace; may be repeated [default: all]
     #[arg(long = "namespace", value_name = "NS", value_parser = super::namespace)]
     namespaces: Vec<String>,
@@ -51,6 +54,7 @@ pub struct Args {
 pub async fn run(mut args: Args) -> Result<()> {
     start_logging(args.log_format);
     let stop = stop_on_signal()?;
+    let trust = args.signatures.as_deref().map(Trust::read).transpose()?;
     // Each watch has a connection of its own, and many systems allow only 1,024 files unless asked for more.
     let most = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
@@ -81,7 +85,7 @@ pub async fn run(mut args: Args) -> Result<()> {
             registry.set_folder(folder.registrations());
             spawn_vital(folder.watch(move |registrations| registry.set_folder(registrations)));
         }
-        Rollouts::start(host.clone(), admission.clone(), sandbox, registry.clone(), identity).await;
+        Rollouts::start(host.clone(), admission.clone(), sandbox, registry.clone(), identity, trust).await;
         admission.start().await
     };
     stop.run_until_cancelled(load).await.transpose()?;

@@ -1,7 +1,7 @@
 //! Requests to the API server, as text.
 
 use super::throttle::{Throttle, retry_after};
-use super::{catalogue, discovery::Resource, openapi::Documents};
+use super::{catalogue, discovery::Resource, login::Login, openapi::Documents};
 use crate::model::{Kind, Object, ObjectRef, Parts, Query, ReadError, names};
 use crate::tasks::tenant;
 use anyhow::Context;
@@ -24,7 +24,7 @@ pub const JSON: &str = "application/json";
 pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Api {
-    pub(super) client: kube::Client,
+    pub(super) login: Login,
     pub(super) resources: RwLock<HashMap<Kind, Arc<Resource>>>,
     pub throttle: Throttle,
     pub(super) catalogue: catalogue::Shared,
@@ -117,7 +117,7 @@ impl Api {
         ));
         let (resources, catalogue, documents, last_break, signs_impersonation) = Default::default();
         Ok(Arc::new(Self {
-            client: config.try_into()?,
+            login: Login::new(config)?,
             throttle: Throttle::new(requests.into()),
             resources,
             catalogue,
@@ -130,7 +130,7 @@ impl Api {
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        self.login.default_namespace()
     }
 
     /// Who the API server takes this client for.
@@ -168,6 +168,17 @@ impl Api {
 
     /// A successful response, with its body still to come.
     pub(super) async fn open(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
+        let sent = Instant::now();
+        match self.open_once(call.clone()).await {
+            Err(ApiError { code: 401, .. }) if self.login.renew(sent).await && (call.is_leader)() => {
+                Box::pin(self.open_once(call)).await
+            }
+            answer => answer,
+        }
+    }
+
+    async fn open_once(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
+        let client = self.login.client(call.account.is_some());
         let mut request = Request::builder().method(call.method).uri(call.path).header("accept", call.accept);
         if let Some(account) = call.account {
             request = request.header("impersonate-user", account);
@@ -179,7 +190,7 @@ impl Api {
             Some((content_type, text)) => request.header("content-type", content_type).body(text.into()),
             None => request.body(Body::empty()),
         };
-        let response = self.client.send(request.map_err(ApiError::caused_by)?).await.map_err(ApiError::caused_by)?;
+        let response = client.send(request.map_err(ApiError::caused_by)?).await.map_err(ApiError::caused_by)?;
         let status = response.status();
         if let Some(warnings) = call.warnings {
             warnings.lock().extend(response.headers().get_all(http::header::WARNING).iter().filter_map(warning_text));
@@ -191,7 +202,7 @@ impl Api {
         let text = read_body(response).await?;
         let error =
             serde_json::from_str(&text).unwrap_or_else(|_| ApiError::unanswered(format!("{status}: {}", text.trim())));
-        Err(ApiError { code: status.as_u16(), retry_after, ..error }.with_rule(call.account))
+        Err(ApiError { code: status.as_u16(), retry_after, ..error }.without_dump().with_rule(call.account))
     }
 
     pub async fn get(&self, target: &ObjectRef, account: Option<&str>) -> Result<Option<Arc<Object>>, ReadError> {
@@ -309,6 +320,20 @@ impl ApiError {
     /// Whether RBAC said no. Admission and quotas answer with the same code.
     pub fn is_unauthorized(&self) -> bool {
         self.code == 403 && self.message.contains(" cannot ") && self.message.contains("\" in API group \"")
+    }
+
+    /// A patch that does not decode is answered with the whole patched object, a Secret's values included, and then the cause.
+    fn without_dump(mut self) -> Self {
+        let Some((before, dump)) = self.message.split_once("patch: Invalid value: \"") else { return self };
+        let mut is_escaped = false;
+        let is_end = |(_, character): &(usize, char)| {
+            let was_escaped = is_escaped;
+            is_escaped = !was_escaped && *character == '\\';
+            !was_escaped && *character == '"'
+        };
+        let cause = dump.char_indices().find(is_end).map_or("", |(end, _)| &dump[end + 1..]);
+        self.message = format!("{before}patch{cause}");
+        self
     }
 
     /// Adds the RBAC rule that a denial lacks.

@@ -119,8 +119,8 @@ impl Api {
 
     /// Versions come in the order of preference.
     async fn served_kinds(&self) -> Option<Vec<Served>> {
-        let (core, others) =
-            (self.client.list_core_api_versions_aggregated(), self.client.list_api_groups_aggregated());
+        let client = self.login.client(false);
+        let (core, others) = (client.list_core_api_versions_aggregated(), client.list_api_groups_aggregated());
         let (core, others) = timeout(PATIENCE, async { tokio::try_join!(core, others) }).await.ok()?.ok()?;
         let mut kinds = Vec::new();
         for group in core.items.into_iter().chain(others.items) {

@@ -4,6 +4,7 @@ mod api;
 mod cache;
 mod catalogue;
 mod discovery;
+mod login;
 mod near_miss;
 mod openapi;
 mod quota;

@@ -1,7 +1,7 @@
 //! Looks through every kind, for commands that cannot know where a plugin has left its marks.
 
 use super::api::{Api, Listing};
-use crate::model::{Kind, Object, ReadError};
+use crate::model::{Kind, Object, ReadError, names};
 use futures::StreamExt;
 use std::sync::Arc;
 
@@ -44,11 +44,13 @@ impl Api {
         self.list_all(Listing { kind, namespace: Some(namespace), filter: &[], is_metadata_only: true }, |_| true).await
     }
 
-    /// The kind that kubectl would take a word such as `deploy`, `Bundle` or `bundles.trimtab.dev` for.
+    /// The kind that kubectl would take a word such as `deploy`, `Bundle` or `bundles.trimtab.dev` for. Of two, ours.
     pub async fn kind_called(&self, word: &str) -> Result<Option<Kind>, ReadError> {
         let word = word.to_lowercase();
         let (name, group) = word.split_once('.').map_or((&*word, None), |(name, group)| (name, Some(group)));
-        let found = self.all_kinds().await?.0.into_iter().find(|(kind, resource)| {
+        let mut kinds = self.all_kinds().await?.0;
+        kinds.sort_by_key(|(kind, _)| kind.api_version != names::API_VERSION);
+        let found = kinds.into_iter().find(|(kind, resource)| {
             let mut short_names = resource.short_names.iter().flatten();
             let is_called =
                 resource.name == name || kind.name.to_lowercase() == name || short_names.any(|short| short == name);

@@ -35,4 +35,15 @@ pub struct Status {
     observed_generation: Option<i64>,
     /// Ready, Reconciling and Stalled, as kstatus reads them.
     conditions: Option<Conditions>,
+    /// Absent while its manifests cannot be read, and while it is paused or deleted.
+    children: Option<Children>,
+}
+
+#[derive(JsonSchema)]
+struct Children {
+    /// Those that are applied and healthy.
+    ready: i64,
+    total: i64,
+    /// Such as 2/3.
+    summary: String,
 }

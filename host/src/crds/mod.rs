@@ -14,7 +14,7 @@ pub fn to_yaml() -> anyhow::Result<String> {
 
 fn bundle() -> Value {
     let schema = schema_of::<bundle::Spec, bundle::Status>("A list of manifests that Trimtab keeps applied.");
-    ours("Bundle", "Namespaced", &schema, Vec::new())
+    ours("Bundle", "Namespaced", &schema, vec![column("Children", "string", ".status.children.summary")])
 }
 
 fn plugin() -> Value {
@@ -28,6 +28,7 @@ fn plugin() -> Value {
         column("Kinds", "string", ".status.active.kinds.summary"),
         column("Version", "string", ".status.active.version"),
         column("Candidate", "string", ".status.candidate.mode"),
+        column("Total", "integer", ".status.candidate.total"),
         column("Agreed", "integer", ".status.candidate.agreed"),
         column("Differed", "integer", ".status.candidate.differed"),
         column("Failed", "integer", ".status.candidate.failed"),
@@ -39,6 +40,8 @@ fn plugin() -> Value {
 fn ours(kind: &str, scope: &str, schema: &Value, columns: Vec<Value>) -> Value {
     let mut crd = crd::define(&Kind::new(names::API_VERSION, kind), None, scope, schema, columns);
     crd["spec"]["names"]["categories"] = json!(["trimtab"]);
+    // Other projects have kinds of these names, and kubectl would pick theirs.
+    crd["spec"]["names"]["shortNames"] = json!([format!("t{}", kind.to_lowercase())]);
     crd
 }
 

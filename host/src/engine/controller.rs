@@ -4,6 +4,7 @@ use super::queue::{Key, Priority, Queue, tenant_of};
 use super::{Host, events::Recorded, handovers::Posted, reconcile::Reconcile, write_backoff::WriteBackoff};
 use crate::cluster::{Subscription, Watch};
 use crate::model::{Kind, Object, ObjectRef, Packed, Reason, names, selector};
+use crate::planner::status::State;
 use crate::plugins::{Controlled, Verb};
 use crate::sandbox::contract::Gauge;
 use crate::tasks::{Shares, on_behalf_of, spawn_vital};
@@ -32,6 +33,8 @@ pub struct Controller {
     pub planners: Arc<Shares>,
     /// From each parent's last plan.
     pub gauges: Mutex<HashMap<Key, Vec<Gauge>>>,
+    /// Each parent's state, and whether it is deleted and kept by this controller's finalizer.
+    pub standings: Mutex<HashMap<Key, (State, bool)>>,
     watches: Vec<Arc<Watch>>,
     memories: Mutex<HashMap<Key, Memory>>,
     first_reconcile: SetOnce<()>,
@@ -50,8 +53,6 @@ pub struct Memory {
     pub events: Recorded,
     /// Reconciles in a row that called for a retry.
     pub failures: u32,
-    /// The parent is deleted, and this controller's finalizer keeps it.
-    pub is_blocked: bool,
     /// The last problem that was logged.
     pub reported: Option<Box<Reason>>,
 }
@@ -79,6 +80,7 @@ impl Controller {
             queue,
             planners: Shares::new(PLANNERS),
             gauges: Mutex::default(),
+            standings: Mutex::default(),
             watches,
             memories: Mutex::default(),
             first_reconcile: SetOnce::new(),
@@ -194,8 +196,12 @@ impl Handle {
     pub fn backlog(&self) -> (usize, usize) {
         (
             self.controller.queue.depth(),
-            self.controller.memories.lock().values().filter(|memory| memory.is_blocked).count(),
+            self.controller.standings.lock().values().filter(|(_, is_blocked)| *is_blocked).count(),
         )
+    }
+
+    pub fn count(&self, state: State) -> usize {
+        self.controller.standings.lock().values().filter(|(its, _)| *its == state).count()
     }
 
     pub fn for_each_gauge(&self, mut visit: impl FnMut(&ObjectRef, &Gauge)) {

@@ -28,6 +28,7 @@ use crate::cluster::{Cache, Writer};
 use crate::model::limits;
 use crate::ops::metrics::{Gauges, Metrics};
 use crate::ops::server::Observed;
+use crate::planner::status::State;
 use crate::plugins::{Controlled, PluginSet};
 use crate::tasks::Budget;
 use controller::Controller;
@@ -99,6 +100,7 @@ impl Host {
                     self.is_ready.store(true, Ordering::Relaxed);
                     info!("caches are ready");
                     join_all(controllers.iter().map(|controller| controller.idle())).await;
+                    current.registrations().iter().flat_map(|it| &it.probation).for_each(|it| it.note_all_seen());
                     info!("idle");
                     std::future::pending().await
                 };
@@ -121,6 +123,13 @@ impl Host {
             let (waiting, blocked) = controller.backlog();
             gauges.queue_depth.get_or_create(&labels).set(waiting as i64);
             gauges.blocked_deletions.get_or_create(&labels).set(blocked as i64);
+            for (state, name) in State::NAMED {
+                let [plugin, kind] = labels.clone();
+                gauges
+                    .parents
+                    .get_or_create(&[plugin, kind, ("state", name.into())])
+                    .set(controller.count(state) as i64);
+            }
             controller.for_each_gauge(|parent, gauge| gauges.add_custom(plugin, parent, gauge));
         }
         for (kind, (count, age)) in self.cache.ages() {

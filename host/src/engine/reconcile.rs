@@ -84,8 +84,13 @@ impl<'a> Reconcile<'a> {
             None => self.controller.gauges.lock().remove(self.key),
         };
         let finalizer = || names::finalizer(&self.controller.name);
-        self.memory.is_blocked = plan.is_some()
-            && parent.as_ref().is_some_and(|parent| parent.is_terminating() && parent.has_finalizer(&finalizer()));
+        match plan.as_ref().zip(parent.as_ref()) {
+            Some((plan, parent)) => {
+                let is_blocked = parent.is_terminating() && parent.has_finalizer(&finalizer());
+                self.controller.standings.lock().insert(self.key.clone(), (status::state(plan), is_blocked))
+            }
+            None => self.controller.standings.lock().remove(self.key),
+        };
         let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
         self.memory.in_order = self.planner.drift_memo.take_in_order();
@@ -113,7 +118,12 @@ impl<'a> Reconcile<'a> {
 
     async fn settle_and_try_candidates(&mut self) -> Option<Plan> {
         let (plan, parent) = (self.settle().await, self.parent());
-        let trials = Trials { controller: &self.controller.name, plugins: &self.plugins, world: &self.world };
+        let trials = Trials {
+            controller: &self.controller.name,
+            plugins: &self.plugins,
+            world: &self.world,
+            planner: &self.planner,
+        };
         self.world.planning(&self.controller.planners, trials.run(self.key, parent.as_ref().zip(plan.as_ref()))).await;
         plan
     }
@@ -268,16 +278,39 @@ impl<'a> Reconcile<'a> {
             }
             if let Some(Withheld::Paused(finding) | Withheld::Unauthorized(finding)) = self.world.withheld(write) {
                 self.status_retry = finding.recheck_after;
+                // The stored status may still say Ready, so the host's own conditions go without the controller's part.
+                if plan.status.is_some() && finding.reason.code == "Rejected" {
+                    let message =
+                        format!("the API server refuses the status from plugin {name}: {}", finding.reason.message);
+                    let stopped = self.planner.stopped(name, parent, Finding::invalid("StatusRejected", message)).await;
+                    return Box::pin(self.report_regardless(&stopped, parent)).await;
+                }
             }
         }
+        self.announce(plan, parent, write.is_some()).await;
+        Sent::Done
+    }
+
+    /// Though the last write of this status has failed.
+    async fn report_regardless(&mut self, plan: &Plan, parent: &Arc<Object>) -> Sent {
+        let write = status::write(plan, &self.controller.name, parent, self.world.now());
+        if let Some(write) = &write
+            && self.sender().send_counted(write, &[]).await == Sent::Conflict
+        {
+            return Sent::Conflict;
+        }
+        self.announce(plan, parent, write.is_some()).await;
+        Sent::Done
+    }
+
+    async fn announce(&mut self, plan: &Plan, parent: &Object, has_new_status: bool) {
         let problem = status::notable(plan).map(Box::new);
         if std::mem::replace(&mut self.memory.reported, problem.clone()) != problem
             && let Some(reason) = problem
         {
             // A status that says so already means that an earlier host has sent the Event.
-            self.sender().announce(plan, parent, *reason, write.is_some() || plan.channel == Channel::Events).await;
+            self.sender().announce(plan, parent, *reason, has_new_status || plan.channel == Channel::Events).await;
         }
-        Sent::Done
     }
 
     async fn report_panic(&mut self) -> Option<Plan> {

@@ -3,7 +3,7 @@
 use super::world::{LiveWorld, Rehearsal};
 use crate::model::{Object, ObjectRef, diff::Diff, secrets::Redactor};
 use crate::planner::{Plan, Planner, report::Child, report::Report, without_marks};
-use crate::plugins::{Outcome, Outcomes, Plugin, PluginSet, Probation};
+use crate::plugins::{Fallback, Outcome, Outcomes, Plugin, PluginSet, Probation};
 use serde_json::{Value, json};
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,12 +11,15 @@ pub struct Trials<'a> {
     pub controller: &'a str,
     pub plugins: &'a Arc<PluginSet>,
     pub world: &'a Arc<LiveWorld>,
+    /// The one that made the plan.
+    pub planner: &'a Planner,
 }
 
-/// A plan that is not carried out, and where one version broke in making it.
+/// A plan that is not carried out.
 struct Rehearsed {
     report: Report,
-    breakages: Vec<(ObjectRef, String)>,
+    /// On which object, how, and which plugin.
+    broken: Vec<(ObjectRef, String, String)>,
 }
 
 impl Trials<'_> {
@@ -27,37 +30,61 @@ impl Trials<'_> {
                 let outcomes = match outcome {
                     None => Vec::new(),
                     Some((parent, _)) if candidate.canary.is_none() => self.shadow(&candidate.plugin, parent).await,
-                    Some((_, plan)) => failures(plan.breakages(&candidate.plugin, key)),
+                    Some((_, plan)) => self.canary(&candidate.plugin, key, plan),
                 };
                 candidate.record(self.controller, key, outcomes);
             }
             if let (Some(probation), Ok(active), Some((parent, plan))) =
                 (&registration.probation, &registration.plugin, outcome)
             {
-                self.review(probation, parent, plan.breakages(active, key)).await;
+                self.review(&registration.name, probation, parent, plan.breakages(active, key)).await;
             }
         }
     }
 
-    async fn review(&self, probation: &Probation, parent: &Arc<Object>, breakages: Vec<(ObjectRef, String)>) {
-        let is_older = parent.meta.creation_timestamp.is_some_and(|created| created <= probation.since);
-        if breakages.is_empty() || !is_older || !Probation::is_running(probation.since) || probation.verdict().is_some()
-        {
+    async fn review(
+        &self,
+        name: &str,
+        probation: &Probation,
+        parent: &Arc<Object>,
+        breakages: Vec<(ObjectRef, String)>,
+    ) {
+        if breakages.is_empty() {
             return;
         }
-        let earlier = self.rehearse(Some(&probation.previous), parent, jiff::Timestamp::now()).await;
-        let was_handled =
-            |(object, _): &(ObjectRef, String)| earlier.breakages.iter().all(|(other, _)| other != object);
-        if let Some((object, why)) = breakages.into_iter().find(was_handled) {
-            probation.fail(format!("on {object}, which the previous version handles, {why}"));
+        probation.note_breakage();
+        let is_older = parent.meta.creation_timestamp.is_some_and(|created| created <= probation.since);
+        if !is_older || !Probation::is_running(probation.since) || probation.verdict().is_some() {
+            return;
         }
+        for (place, fallback) in probation.fallbacks.iter().enumerate() {
+            let its_own = match fallback {
+                Fallback::Unavailable => continue,
+                Fallback::Version(version) => {
+                    self.rehearse(self.plugins.with(version), parent, jiff::Timestamp::now()).await
+                }
+                Fallback::Standard => self.rehearse(self.plugins.without(name), parent, jiff::Timestamp::now()).await,
+            };
+            let is_handled = |object| its_own.broken.iter().all(|(other, ..)| other != object);
+            if let Some((object, why)) = breakages.iter().find(|(object, _)| is_handled(object)) {
+                return probation.fail(object, why, place);
+            }
+        }
+    }
+
+    fn canary(&self, canary: &Arc<Plugin>, parent: &ObjectRef, plan: &Plan) -> Outcomes {
+        let objects = plan.children().map(|child| &child.target).chain([parent]);
+        let served = objects.filter(|object| self.planner.gave_to_canary(&canary.name, object));
+        let mut outcomes = BTreeMap::from_iter(served.map(|object| (object.clone(), Outcome::Acted)));
+        outcomes.extend(plan.breakages(canary, parent).into_iter().map(|(object, why)| (object, Outcome::Failed(why))));
+        outcomes.into_iter().collect()
     }
 
     async fn shadow(&self, candidate: &Arc<Plugin>, parent: &Arc<Object>) -> Outcomes {
         // Both are rehearsed, so that both see one clock and one random seed.
         let now = jiff::Timestamp::now();
-        let active = self.rehearse(None, parent, now).await;
-        let tried = self.rehearse(Some(candidate), parent, now).await;
+        let active = self.rehearse(PluginSet::clone(self.plugins), parent, now).await;
+        let tried = self.rehearse(self.plugins.favouring(candidate), parent, now).await;
         let (before, after) = (effects(&active.report), effects(&tried.report));
 
         let children = [&active, &tried].into_iter().flat_map(|rehearsed| &rehearsed.report.children);
@@ -86,22 +113,21 @@ impl Trials<'_> {
                 *outcome = Outcome::Failed(problem.reason.message.clone());
             }
         }
-        outcomes.extend(failures(tried.breakages));
+        let its_own = tried.broken.into_iter().filter(|(.., plugin)| *plugin == candidate.name);
+        outcomes.extend(its_own.map(|(object, why, _)| (object, Outcome::Failed(why))));
         outcomes.into_iter().collect()
     }
 
-    /// With a version in its name's registration, or else with the plugin set as it is.
-    async fn rehearse(&self, version: Option<&Arc<Plugin>>, parent: &Arc<Object>, now: jiff::Timestamp) -> Rehearsed {
-        let plugins = version.map_or_else(|| self.plugins.clone(), |version| Arc::new(self.plugins.with(version)));
-        let planner = Planner::new(Arc::new(Rehearsal { live: self.world.clone(), now }), plugins);
+    async fn rehearse(&self, plugins: PluginSet, parent: &Arc<Object>, now: jiff::Timestamp) -> Rehearsed {
+        let plugins = Arc::new(plugins);
+        let planner = Planner::new(Arc::new(Rehearsal { live: self.world.clone(), now }), plugins.clone());
         let plan = planner.plan(self.controller, parent, None).await;
-        let breakages = version.map(|version| plan.breakages(version, &parent.reference)).unwrap_or_default();
-        Rehearsed { report: Report::new(self.controller, parent, &plan, planner.redactor()), breakages }
+        let versions = plugins.registrations().iter().flat_map(|registration| &registration.plugin);
+        let broken = versions.flat_map(|it| {
+            plan.breakages(it, &parent.reference).into_iter().map(|(object, why)| (object, why, it.name.clone()))
+        });
+        Rehearsed { broken: broken.collect(), report: Report::new(self.controller, parent, &plan, planner.redactor()) }
     }
-}
-
-fn failures(breakages: Vec<(ObjectRef, String)>) -> Outcomes {
-    breakages.into_iter().map(|(object, why)| (object, Outcome::Failed(why))).collect()
 }
 
 /// What a plan means for one object.

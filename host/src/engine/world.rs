@@ -245,6 +245,15 @@ impl World for LiveWorld {
         }
     }
 
+    async fn check_readable(&self, target: &ObjectRef, account: &str) -> Result<(), ReadError> {
+        self.host.cache.api.get(target, Some(account)).await.map(drop)
+    }
+
+    async fn lacks_account(&self, account: &ObjectRef) -> bool {
+        // A host that may not read accounts leaves it to the API server, which goes by the name alone.
+        matches!(self.get(account).await, Ok(None)) && matches!(self.confirm(account, None).await, Ok(None))
+    }
+
     async fn send(&self, request: HttpRequest, route: Route, grants: &Grants) -> Result<HttpResponse, HttpError> {
         self.host.http.send(request, route, grants, || !self.is_standby && self.host.writer.may_write()).await
     }

@@ -71,6 +71,22 @@ pub fn object_schema(description: &str, spec: &Value, status: &Value) -> Value {
     json!({"description": description, "type": "object", "properties": {"spec": structural(spec), "status": status}})
 }
 
+/// The path of a field in a value that the API server would drop under this schema.
+pub fn pruned_field(schema: &Value, value: &Value) -> Option<String> {
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| pruned_field(schema.get("items")?, item)),
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| {
+            match schema["properties"].get(name).or(schema.get("additionalProperties")) {
+                Some(Value::Bool(_)) => None,
+                Some(its) => Some(format!(".{name}{}", pruned_field(its, field)?)),
+                None => (schema[ANYTHING] != true && schema["x-kubernetes-embedded-resource"] != true)
+                    .then(|| format!(".{name}")),
+            }
+        }),
+        _ => None,
+    }
+}
+
 /// From JSON Schema to the part of it that the API server takes. What that part cannot say is left unchecked, and is never
 /// pruned. The server prunes unknown fields and nulls by itself.
 fn structural(schema: &Value) -> Value {

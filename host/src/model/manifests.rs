@@ -142,6 +142,10 @@ fn explain(error: serde_saphyr::Error) -> anyhow::Error {
         }
         // The scanner reads ahead, and meets a limit of its own in deep brackets.
         None if error.to_string().starts_with("recursion limit") => too_deep(),
+        // The parser would quote the value, which may be a password.
+        _ if matches!(error, serde_saphyr::Error::NonFiniteFloat { .. }) => {
+            format!("line {}: JSON has no such number; put it in quotes", error.location().map_or(0, |it| it.line()))
+        }
         _ => error.to_string(),
     })
 }
@@ -212,6 +216,7 @@ mod tests {
     #[test]
     fn an_error_names_the_line() {
         assert!(failure("a: 1\nb: 2\nc: d: e\n").contains("line 3"));
+        assert_eq!(failure("password: !!float 1e99912345"), "line 1: JSON has no such number; put it in quotes");
         assert_eq!(failure(&format!("{CLEAN}---\napiVersion: v1\nkind: Pod\n")), "line 9: metadata.name is missing");
     }
 

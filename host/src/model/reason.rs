@@ -36,7 +36,9 @@ pub fn printable(text: &str, max: usize) -> String {
         }
         match character {
             '\n' | '\t' => line.push(' '),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => line.extend(character.escape_unicode()),
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                line.extend(character.escape_unicode())
+            }
             _ if character.is_control() => line.extend(character.escape_unicode()),
             _ => line.push(character),
         }

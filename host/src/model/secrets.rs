@@ -57,10 +57,9 @@ impl Redactor {
             {
                 self.names.lock().extend(decoded.iter().chain([&text]).map(|name| name.trim().to_owned()));
             }
-            // Text that quotes a value has it escaped.
-            let quoted = decoded.as_deref().unwrap_or(&text).escape_debug().to_string();
-            let spellings = [Some(BASE64_STANDARD.encode(&text)), decoded, Some(quoted), Some(text)];
-            for text in spellings.iter().flatten().map(|text| text.trim()).filter(|text| text.len() >= SHORTEST) {
+            let mut spellings = quoted(decoded.as_deref().unwrap_or(&text));
+            spellings.extend([BASE64_STANDARD.encode(&text), text].into_iter().chain(decoded));
+            for text in spellings.iter().map(|text| text.trim()).filter(|text| text.len() >= SHORTEST) {
                 // The last piece overlaps the one before, so that it is not too short to mean anything.
                 let last = &text.as_bytes()[text.len().saturating_sub(PIECE)..];
                 values.extend(text.as_bytes().chunks_exact(PIECE).chain([last]).map(Box::from));
@@ -116,6 +115,25 @@ impl Redactor {
             _ => {}
         }
     }
+}
+
+/// A value as a message that quotes it has it: escaped as in Rust, Python, Go or JSON, and perhaps quoted once more.
+fn quoted(value: &str) -> BTreeSet<String> {
+    if !value.contains(|it: char| it.is_control() || "\"'\\<>&".contains(it)) {
+        return BTreeSet::new();
+    }
+    let escape = |text: &str, quote: char| {
+        String::from_iter(text.chars().map(|it| match it {
+            _ if it == quote || "\\\n\r\t".contains(it) => it.escape_default().to_string(),
+            _ if it.is_ascii_control() => format!("\\x{:02x}", it as u8),
+            _ => it.into(),
+        }))
+    };
+    let json = Value::from(value).to_string();
+    let json = &json[1..json.len() - 1];
+    let by_go = json.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
+    let once = [value.escape_debug().to_string(), escape(value, '\''), escape(value, '"'), json.into(), by_go];
+    once.into_iter().flat_map(|text| [escape(&text, '"'), text]).collect()
 }
 
 /// The length of the longest value that a text starts with. It is the nearest in order, or else a prefix of both.
@@ -194,6 +212,20 @@ mod tests {
         redactor.learn(&json!({"resources": [{"kind": "Secret", "stringData": {"a": "hunter22"}}]}).to_string());
         redactor.learn(&json!({"kind": "Secret", "data": {"b": "c3dvcmRmaXNoCg=="}}).to_string());
         assert_eq!(redactor.scrub("hunter22 aHVudGVyMjI= swordfish c3dvcmRmaXNoCg== fine"), "*** *** *** *** fine");
+    }
+
+    #[test]
+    fn a_value_is_scrubbed_however_a_message_escapes_it() {
+        let redactor = Redactor::default();
+        redactor.learn(&json!({"kind": "Secret", "stringData": {"a": r#"it's "a<b"\c"#}}).to_string());
+        let spellings = [
+            r#"it's \"a<b\"\\c"#,
+            r#"it\'s "a<b"\\c"#,
+            r#"it\'s \"a<b\"\\c"#,
+            r#"it's \"a\u003cb\"\\c"#,
+            r#"it's \\\"a\\u003cb\\\"\\\\c"#,
+        ];
+        assert_eq!(spellings.map(|text| redactor.scrub(text)), ["***"; 5]);
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! Prometheus metrics. The host's own names and labels are permanent, and none of those labels is made from free text.
 
-use crate::model::{ObjectRef, Write};
+use crate::model::{ObjectRef, Reason, Write};
 use crate::planner::{CallReport, Plan};
 use crate::sandbox::contract;
+use parking_lot::Mutex;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram};
 use prometheus_client::registry::Registry;
 use std::{collections::BTreeMap, sync::atomic::AtomicU64};
@@ -16,11 +17,14 @@ pub struct Metrics {
     decisions: Family<Labels<2>, Counter>,
     writes: Family<Labels<3>, Counter>,
     admissions: Family<Labels<2>, Counter>,
+    /// The Ready condition of each Plugin.
+    plugins: Mutex<BTreeMap<String, Result<(), Reason>>>,
 }
 
 /// What is measured at the moment of a scrape.
 #[derive(Default)]
 pub struct Gauges {
+    pub parents: Family<Labels<3>, Gauge>,
     pub queue_depth: Family<Labels<2>, Gauge>,
     pub blocked_deletions: Family<Labels<2>, Gauge>,
     pub watches: Family<Labels<1>, Gauge>,
@@ -44,8 +48,8 @@ impl Gauges {
 impl Default for Metrics {
     fn default() -> Self {
         let buckets = || Histogram::new([0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]);
-        let (calls, failures, decisions, writes, admissions) = Default::default();
-        Self { calls, latency: Family::new_with_constructor(buckets), failures, decisions, writes, admissions }
+        let (calls, failures, decisions, writes, admissions, plugins) = Default::default();
+        Self { calls, latency: Family::new_with_constructor(buckets), failures, decisions, writes, admissions, plugins }
     }
 }
 
@@ -83,6 +87,23 @@ impl Metrics {
         self.admissions.get_or_create(&[("plugin", rule.into()), ("result", result.into())]).inc();
     }
 
+    /// None forgets it.
+    pub fn set_plugin(&self, name: &str, ready: Option<Result<(), Reason>>) {
+        match ready {
+            Some(ready) => self.plugins.lock().insert(name.into(), ready),
+            None => self.plugins.lock().remove(name),
+        };
+    }
+
+    fn plugin_readiness(&self) -> Family<Labels<2>, Gauge> {
+        let family = Family::<Labels<2>, Gauge>::default();
+        for (name, ready) in &*self.plugins.lock() {
+            let reason = ready.as_ref().err().map_or("Running", |reason| &reason.code);
+            family.get_or_create(&[("plugin", name.clone()), ("reason", reason.into())]).set(ready.is_ok().into());
+        }
+        family
+    }
+
     /// In the OpenMetrics text format.
     pub fn encode(&self, gauges: Gauges) -> Result<String, std::fmt::Error> {
         let mut registry = Registry::with_prefix("trimtab");
@@ -92,6 +113,8 @@ impl Metrics {
         registry.register("decisions", "Decisions of policies", self.decisions.clone());
         registry.register("writes", "Writes to children, parents and held objects", self.writes.clone());
         registry.register("admissions", "Answers of rules to the API server", self.admissions.clone());
+        registry.register("plugin_ready", "1 while a Plugin resource is Ready", self.plugin_readiness());
+        registry.register("parents", "Parents, by what their last reconcile found", gauges.parents);
         registry.register("queue_depth", "Parents that wait for a reconcile", gauges.queue_depth);
         registry.register(
             "blocked_deletions",

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use axum::{Router, extract::State, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -17,10 +18,25 @@ pub trait Observed: Send + Sync {
     fn metrics(&self) -> Result<String, std::fmt::Error>;
 }
 
-/// `:8080` is every IPv4 address.
+/// `:8080` is every address, of IPv4 and of IPv6.
 pub async fn bind(address: &str) -> Result<TcpListener> {
-    let full = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
-    TcpListener::bind(full).await.with_context(|| format!("cannot listen on {address}"))
+    let listener = match address.strip_prefix(':').map(str::parse) {
+        // A kernel may have no IPv6.
+        Some(Ok(port)) => match bind_both(port) {
+            Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await,
+            both => both,
+        },
+        _ => TcpListener::bind(address).await,
+    };
+    listener.with_context(|| format!("cannot listen on {address}"))
+}
+
+fn bind_both(port: u16) -> std::io::Result<TcpListener> {
+    let socket = TcpSocket::new_v6()?;
+    socket2::SockRef::from(&socket).set_only_v6(false)?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv6Addr::UNSPECIFIED, port).into())?;
+    socket.listen(1024)
 }
 
 pub async fn listen(address: String, host: Arc<dyn Observed>) -> Result<()> {

@@ -3,8 +3,8 @@
 //! Where a parent's author chooses the children, the controller's manifest says where the parent names an account.
 //! Creating such a parent must give no more than the `edit` role does.
 
-use super::Finding;
-use crate::model::{Object, ObjectRef, names};
+use super::{Finding, World};
+use crate::model::{Kind, Object, ObjectRef, names};
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,24 @@ impl Authority {
         match self {
             Self::Account(user) => Some(user),
             Self::Host | Self::Confined { .. } => None,
+        }
+    }
+
+    /// The API server lets the host act as an account that does not exist, with whatever is bound to that name.
+    pub async fn check_account(&self, world: &dyn World, home: Option<&str>) -> Result<(), Finding> {
+        let Some(name) = self.account().and_then(|user| user.rsplit(':').next()) else { return Ok(()) };
+        let account = Kind::new("v1", "ServiceAccount").named(home, name);
+        if world.lacks_account(&account).await {
+            return Err(Finding::invalid("AccountMissing", format!("{account} does not exist")));
+        }
+        Ok(())
+    }
+
+    /// The host sees every namespace, and must tell a parent's author nothing that their account could not read.
+    pub async fn check_sight(&self, world: &dyn World, target: &ObjectRef, home: Option<&str>) -> Result<(), Finding> {
+        match self.account().filter(|_| target.namespace() != home) {
+            Some(account) => Ok(world.check_readable(target, account).await?),
+            None => Ok(()),
         }
     }
 

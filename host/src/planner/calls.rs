@@ -7,7 +7,7 @@ use crate::sandbox::contract::{Failure, RawReason};
 use crate::sandbox::{Answer, Call, Fault};
 use kube::core::SelectorExt;
 use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -22,6 +22,8 @@ pub struct Calls {
     pub world: Arc<dyn World>,
     pub plugins: Arc<PluginSet>,
     pub redactor: Redactor,
+    /// By the plugin's name.
+    pub given_to_canaries: Mutex<BTreeSet<(String, ObjectRef)>>,
     /// Policies and rules that timed out, and on which object.
     timeouts: Mutex<Vec<(String, ObjectRef)>>,
     steps: AtomicUsize,
@@ -29,7 +31,8 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(world: Arc<dyn World>, plugins: Arc<PluginSet>) -> Arc<Self> {
-        Arc::new(Self { world, plugins, redactor: Redactor::default(), timeouts: Mutex::default(), steps: 0.into() })
+        let (redactor, given_to_canaries, timeouts, steps) = Default::default();
+        Arc::new(Self { world, plugins, redactor, given_to_canaries, timeouts, steps })
     }
 
     /// For loops over children, which may run long with nothing to wait for.
@@ -86,6 +89,7 @@ impl Calls {
             && let Some(scope) = &candidate.canary
             && self.is_in_scope(scope, target, labels).await?
         {
+            self.given_to_canaries.lock().insert((registration.name.clone(), target.clone()));
             return Ok(candidate.plugin.clone());
         }
         registration.plugin.clone().map_err(|why| {

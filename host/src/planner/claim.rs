@@ -65,6 +65,9 @@ pub async fn access(parent: &Parent, wanted: &Wanted, object: &Arc<Object>) -> R
         Claim::Free if parent.world().has_seen_marked(object, &parent.owner.to_string()) => Claim::Ours,
         claim => claim,
     };
+    if !matches!(claim, Claim::Ours) {
+        parent.authority.check_sight(parent.world(), &wanted.target, parent.home()).await?;
+    }
     let terminating = || Finding::waiting("Terminating", "it is being deleted, and is created again once it is gone");
     let adopt = format!("annotate the desired object {}=true", names::ADOPT);
     let belongs_to = |other: &Owner, way_out: &str| {

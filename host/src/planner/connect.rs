@@ -39,8 +39,12 @@ pub async fn route(call: &Context, request: &HttpRequest, url: &Url) -> Result<R
     route.identity = match (entry("tls.crt"), entry("tls.key")) {
         (Some(certificate), Some(key)) => Some([certificate, key].join(&b'\n')),
         (None, None) if route.authority.is_some() => None,
-        _ => {
-            let message = format!("{} needs ca.crt, or both tls.crt and tls.key", secret.reference);
+        (certificate, key) => {
+            let lack = match (certificate, key) {
+                (None, None) => "needs ca.crt, or both tls.crt and tls.key",
+                _ => "has only one of tls.crt and tls.key",
+            };
+            let message = format!("{} {lack}", secret.reference);
             return Err(HttpError::Denied(message));
         }
     };

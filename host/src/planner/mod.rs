@@ -44,13 +44,13 @@ mod steps;
 mod teardown;
 #[cfg(test)]
 mod tests;
-mod unlisted;
+pub mod unlisted;
 mod wanted;
 mod waves;
 mod world;
 
 pub use admit::{Admitted, Request};
-pub use authority::is_within_edit_role;
+pub use authority::{Authority, is_within_edit_role};
 pub use claim::{Handover, Notice};
 pub use connect::Route;
 pub use drift::predicted;

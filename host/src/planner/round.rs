@@ -7,7 +7,7 @@ use super::{Cause, Channel, DriftMemo, Finding, Phase, Plan, World, authority::A
 use super::{
     holds, parent::Parent, policy, pruning, record, rules, signals, status, steps, teardown, unlisted, wanted, waves,
 };
-use crate::model::{Object, inventory::Inventory, limits, names, secrets::Redactor};
+use crate::model::{Object, ObjectRef, inventory::Inventory, limits, names, secrets::Redactor};
 use crate::plugins::{Controlled, PluginSet, Registration};
 use crate::sandbox::contract::ControllerAnswer;
 use kube::core::SelectorExt;
@@ -41,6 +41,11 @@ impl Planner {
         &self.calls.redactor
     }
 
+    /// Whether the canary of this plugin was chosen for an object.
+    pub fn gave_to_canary(&self, plugin: &str, object: &ObjectRef) -> bool {
+        self.calls.given_to_canaries.lock().contains(&(plugin.into(), object.clone()))
+    }
+
     /// `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.
     pub async fn plan(&self, controller: &str, object: &Arc<Object>, earlier: Option<&Object>) -> Plan {
         // A reconcile that kept its memory while it waited for an instance could wait for ever.
@@ -55,6 +60,8 @@ impl Planner {
                 teardown::plan(&parent, assignment.channel).await.unwrap_or_else(Plan::stopped)
             } else if is_paused {
                 Plan::stopped(Finding::waiting("Paused", format!("the annotation {} is set", names::PAUSED)))
+            } else if let Err(finding) = parent.authority.check_account(parent.world(), parent.home()).await {
+                Plan::stopped(finding)
             } else {
                 reconcile(&parent).await
             }

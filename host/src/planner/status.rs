@@ -1,7 +1,7 @@
 //! The parent's status: the controller's fields, and conditions as kstatus reads them.
 
-use super::{Channel, ChildPlan, Finding, Plan, parent::Parent, wanted::parse_object};
-use crate::model::{Action, Object, Reason, Write, drop_nulls, limits, names, patch_between};
+use super::{Channel, ChildPlan, Finding, Plan, Role, parent::Parent, wanted::parse_object};
+use crate::model::{Action, Kind, Object, Reason, Write, drop_nulls, limits, names, patch_between};
 use crate::sandbox::Fault;
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, sync::Arc};
@@ -39,6 +39,33 @@ pub fn notable(plan: &Plan) -> Option<Reason> {
 
 pub fn is_stalled(plan: &Plan) -> bool {
     plan.findings().iter().any(Finding::is_stalled)
+}
+
+/// A parent at a glance, as its conditions have it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Ready,
+    Reconciling,
+    Stalled,
+    Paused,
+}
+
+impl State {
+    pub const NAMED: [(Self, &str); 4] = [
+        (Self::Ready, "ready"),
+        (Self::Reconciling, "reconciling"),
+        (Self::Stalled, "stalled"),
+        (Self::Paused, "paused"),
+    ];
+}
+
+pub fn state(plan: &Plan) -> State {
+    match &*plan.findings() {
+        [] => State::Ready,
+        findings if findings.iter().any(Finding::is_stalled) => State::Stalled,
+        [first, ..] if first.reason.code == "Paused" => State::Paused,
+        _ => State::Reconciling,
+    }
 }
 
 /// What a controller has returned for the status.
@@ -113,6 +140,11 @@ pub fn write(plan: &Plan, controller: &str, parent: &Arc<Object>, now: jiff::Tim
         status.extend(fields.clone());
     }
 
+    if parent.reference.kind == Kind::new(names::API_VERSION, "Bundle") {
+        status.remove("children");
+        status.extend(child_counts(plan, parent).map(|counts| ("children".into(), counts)));
+    }
+
     let mut conditions = stored["conditions"].as_array().cloned().unwrap_or_default();
     if plan.status.is_some() {
         let dropped = &plan.conditions - &condition_types(&fields);
@@ -134,12 +166,19 @@ pub fn write(plan: &Plan, controller: &str, parent: &Arc<Object>, now: jiff::Tim
     })
 }
 
+/// None while the children are not known, or are leaving.
+fn child_counts(plan: &Plan, parent: &Object) -> Option<Value> {
+    let wanted = || plan.wanted.iter().filter(|child| child.role == Role::Child);
+    let (ready, total) = (wanted().filter(|child| child.finding().is_none()).count(), wanted().count());
+    let counts = json!({"ready": ready, "total": total, "summary": format!("{ready}/{total}")});
+    (plan.status.is_some() && !parent.is_terminating()).then_some(counts)
+}
+
 fn own_conditions(plan: &Plan, parent: &Object) -> [Value; 3] {
-    let problem = summary(plan);
-    let (is_ready, is_stalled) = (problem.is_none(), is_stalled(plan));
-    let reason = problem.unwrap_or_else(|| Reason::new("Ready", "everything is as desired"));
-    let is_reconciling = !is_ready && !is_stalled && reason.code != "Paused";
-    [("Ready", is_ready), ("Reconciling", is_reconciling), ("Stalled", is_stalled)].map(|(kind, holds)| {
+    let (state, reason) =
+        (state(plan), summary(plan).unwrap_or_else(|| Reason::new("Ready", "everything is as desired")));
+    [("Ready", State::Ready), ("Reconciling", State::Reconciling), ("Stalled", State::Stalled)].map(|(kind, its)| {
+        let holds = state == its;
         let message = if holds || kind == "Ready" { &*reason.message } else { "" };
         let mut condition = condition(kind, holds, &reason.code, message);
         condition.as_object_mut().into_iter().for_each(|fields| {

@@ -7,7 +7,7 @@ use super::{Finding, Withheld, context::Context, intent, parent::Parent, wanted:
 use crate::model::{Action, Op, Write, limits};
 use crate::plugins::Verb;
 use crate::sandbox::{Fault, contract::Step};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub async fn prepare(parent: &Parent, decided: &Decided, steps: &[Step]) -> Result<Outcome, Finding> {
     if steps.is_empty() {
@@ -62,8 +62,13 @@ async fn writes(
         };
         let target = call.locate(target.clone()).await?;
         let Some(read) = call.seen(&target) else {
-            return Err(blame(Fault::invalid(format!("it has a step on {target}, which it did not read"))));
+            return Err(blame(Fault::invalid(format!(
+                "it has a step on {target}, which it did not read, or found absent"
+            ))));
         };
+        if verb == Verb::Evict && !target.kind.is("", "Pod") {
+            return Err(blame(Fault::invalid(format!("it evicts {target}, and only a Pod can be evicted"))));
+        }
         if target == parent.object.reference {
             return Err(blame(Fault::invalid("it has a step on the parent")));
         }
@@ -79,6 +84,11 @@ async fn writes(
             continue;
         };
         parent.permit(&call.plugin, verb, &target, call.home())?;
+        if target.kind.is("", "Secret") {
+            let mut secret = patch.clone();
+            json_patch::merge(&mut secret, &json!({"kind": "Secret", "metadata": {}}));
+            parent.calls.redactor.learn(&secret.to_string());
+        }
         if read.is_changed_by(&patch) {
             writes.push(parent.write(&call.subject.target, decided, Action::Patch, Some(&read), Op::Patch(patch)));
         }

@@ -45,7 +45,7 @@ pub fn is_findable(live: &Object, owner: &Owner) -> bool {
 }
 
 /// The inventory to store. If it is too large, the children in `findable` are no longer named.
-pub fn fit(parent: &Parent, mut next: Inventory, findable: &BTreeSet<ObjectRef>) -> Result<Inventory, Finding> {
+pub(super) fn fit(parent: &Parent, mut next: Inventory, findable: &BTreeSet<ObjectRef>) -> Result<Inventory, Finding> {
     let size = |inventory: &Inventory| inventory.to_annotation().map_or(0, |text| text.len());
     next.unlisted.clear();
     if size(&next) <= room(parent) {

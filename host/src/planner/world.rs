@@ -63,6 +63,16 @@ pub trait World: Send + Sync {
         self.get(target).await
     }
 
+    /// Whether an account may read an object, which the host can see by its own rights.
+    async fn check_readable(&self, _target: &ObjectRef, _account: &str) -> Result<(), ReadError> {
+        Ok(())
+    }
+
+    /// Whether a service account is known not to exist. A preview may be of manifests that bring it along.
+    async fn lacks_account(&self, _account: &ObjectRef) -> bool {
+        false
+    }
+
     /// The first URL is known to be granted. Redirects are for the world to check.
     async fn send(&self, _request: HttpRequest, _route: Route, _grants: &Grants) -> Result<HttpResponse, HttpError> {
         Err(HttpError::Denied("a preview sends no requests".into()))

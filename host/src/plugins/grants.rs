@@ -112,6 +112,19 @@ impl Grants {
         })
     }
 
+    /// Whether these allow all that one grant would.
+    pub fn include(&self, asked: &Grant) -> bool {
+        let allows = |verb: Verb, (group, kind): (&str, &str)| {
+            let kind = Kind::new(format!("{group}/v1").trim_start_matches('/'), kind);
+            let reaches = |namespace| self.check(verb, &kind, namespace, None).is_ok();
+            self.on(verb, &kind).next().is_some()
+                && (asked.scope == Reach::Namespace || reaches(None))
+                && asked.namespaces.iter().all(|namespace| reaches(Some(namespace)))
+        };
+        asked.verbs.iter().all(|verb| asked.targets().all(|target| allows(*verb, target)))
+            && asked.origins.iter().flat_map(|origin| Url::parse(origin)).all(|url| self.check_origin(&url).is_ok())
+    }
+
     /// The groups and kinds that may be held.
     pub fn held_kinds(&self) -> BTreeSet<(String, String)> {
         let grants = self.0.iter().filter(|grant| grant.verbs.contains(&Verb::Hold));

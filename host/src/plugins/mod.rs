@@ -16,5 +16,7 @@ pub use manifest::{Controlled, Manifest, Prune, Served};
 pub use plugin::{Plugin, log_for};
 pub use registry::PluginRegistry;
 pub use set::{Origin, PluginSet, Registration, RuleClaim};
-pub use spec::{AdmissionSpec, CandidateSpec, FailurePolicy, Located, Mode, Scope, ScopeSpec, Source, Spec};
-pub use trial::{Candidate, Outcome, Outcomes, Probation};
+pub use spec::{
+    AdmissionSpec, CandidateSpec, DeletionPolicy, FailurePolicy, Located, Mode, Scope, ScopeSpec, Source, Spec,
+};
+pub use trial::{Candidate, Fallback, Outcome, Outcomes, Probation, Verdict};

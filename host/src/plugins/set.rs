@@ -125,6 +125,21 @@ impl PluginSet {
         Self { registrations: self.registrations.iter().map(registration).collect() }
     }
 
+    /// As [`Self::with`], and the version gets its kinds even where an equal claim is older, so that it can be judged.
+    pub fn favouring(&self, version: &Arc<Plugin>) -> Self {
+        let mut set = self.with(version);
+        let is_it = |it: &Registration| it.plugin.as_ref().is_ok_and(|plugin| Arc::ptr_eq(plugin, version));
+        set.registrations.iter_mut().filter(|it| is_it(it)).for_each(|it| it.origin = Origin::Loaded);
+        set.registrations.sort_by_key(|it| (Reverse(it.rank()), !is_it(it)));
+        set
+    }
+
+    /// The plugin set if the Plugin of this name were not there.
+    pub fn without(&self, name: &str) -> Self {
+        let others = self.registrations.iter().filter(|it| it.name != name || it.origin == Origin::Bundled);
+        Self { registrations: others.cloned().collect() }
+    }
+
     pub fn bundled(&self) -> Vec<Registration> {
         self.registrations.iter().filter(|registration| registration.origin == Origin::Bundled).cloned().collect()
     }

@@ -30,6 +30,17 @@ pub struct Spec {
     pub order: Option<i32>,
     pub admission: Option<AdmissionSpec>,
     pub candidate: Option<CandidateSpec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+}
+
+/// What a deleted controller does about the objects that carry its marks. Wait, the default, keeps the Plugin until they
+/// are gone or released. Release takes the marks off, and leaves them running with no cleanup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    #[default]
+    Wait,
+    Release,
 }
 
 impl Spec {
@@ -46,14 +57,16 @@ impl Spec {
         Self { grants: self.grants.clone().or_else(|| (!is_bundled).then(Vec::new)), ..self.clone() }
     }
 
-    pub fn without_candidate(&self) -> Self {
-        Self { candidate: None, ..self.clone() }
+    /// The part that says what runs.
+    pub fn version(&self) -> Self {
+        Self { candidate: None, deletion_policy: None, ..self.clone() }
     }
 
     /// The spec once a candidate is promoted.
     pub fn for_candidate(&self, candidate: &CandidateSpec) -> Self {
-        let (CandidateSpec { source, config, grants, .. }, spec) = (candidate.clone(), self.without_candidate());
-        Self { source: Some(source), config: config.or(spec.config), grants: grants.or(spec.grants), ..spec }
+        let (CandidateSpec { source, config, grants, .. }, spec) = (candidate.clone(), self.clone());
+        let (config, grants) = (config.or(spec.config), grants.or(spec.grants));
+        Self { source: Some(source), config, grants, candidate: None, ..spec }
     }
 }
 
@@ -75,7 +88,7 @@ pub enum FailurePolicy {
 /// Where the component comes from. It is looked up when this field changes, and then pinned.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("x-kubernetes-validations" = [
+#[schemars(extend("x-kubernetes-map-type" = "atomic", "x-kubernetes-validations" = [
     {
         "rule": "[has(self.oci), has(self.configMap), has(self.bundled)].filter(x, x).size() == 1",
         "message": "needs exactly one of oci, configMap and bundled",

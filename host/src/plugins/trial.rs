@@ -3,6 +3,7 @@
 use super::{Plugin, Scope};
 use crate::model::ObjectRef;
 use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{collections::BTreeMap, sync::Arc};
 use tokio::sync::Notify;
 
@@ -20,6 +21,8 @@ pub type Outcomes = Vec<(ObjectRef, Outcome)>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
+    /// A canary has answered.
+    Acted,
     Agreed,
     /// With what the candidate would do otherwise.
     Differed(String),
@@ -58,34 +61,84 @@ impl Candidate {
     }
 }
 
-/// The version before the active one, which comes back if the active one breaks where it did not.
+/// What ran before the active version, and comes back if that one breaks where it did not.
 pub struct Probation {
-    pub previous: Arc<Plugin>,
-    /// When the active version took over. Only parents from before then were the previous one's.
+    /// Newest first.
+    pub fallbacks: Vec<Fallback>,
+    /// When the active version took over. Only parents from before then were an older one's.
     pub since: jiff::Timestamp,
-    verdict: Mutex<Option<String>>,
+    verdict: Mutex<Option<Verdict>>,
+    has_seen_all: AtomicBool,
+    has_broken: AtomicBool,
     changed: Arc<Notify>,
+}
+
+pub enum Fallback {
+    Version(Arc<Plugin>),
+    /// A version that cannot be loaded just now.
+    Unavailable,
+    /// The policies that would serve without this plugin.
+    Standard,
+}
+
+impl PartialEq for Fallback {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Version(one), Self::Version(other)) => Arc::ptr_eq(one, other),
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
+/// Why the active version has to go.
+#[derive(Clone)]
+pub struct Verdict {
+    pub why: String,
+    /// The place of the fallback that does better.
+    pub fallback: usize,
 }
 
 impl Probation {
     /// Later, a breakage is likelier to come from an odd object, and going back a version would be a surprise.
     const LENGTH: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
 
-    pub fn new(previous: Arc<Plugin>, since: jiff::Timestamp, changed: Arc<Notify>) -> Arc<Self> {
-        Arc::new(Self { previous, since, verdict: Mutex::default(), changed })
+    pub fn new(fallbacks: Vec<Fallback>, since: jiff::Timestamp, changed: Arc<Notify>) -> Arc<Self> {
+        let (verdict, has_seen_all, has_broken) = Default::default();
+        Arc::new(Self { fallbacks, since, verdict, has_seen_all, has_broken, changed })
     }
 
     pub fn is_running(since: jiff::Timestamp) -> bool {
         jiff::Timestamp::now().duration_since(since) < Self::LENGTH
     }
 
-    pub fn fail(&self, why: String) {
-        self.verdict.lock().get_or_insert(why);
+    /// Every parent has been planned with the active version.
+    pub fn note_all_seen(&self) {
+        self.has_seen_all.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether or not that brings a rollback.
+    pub fn note_breakage(&self) {
+        self.has_broken.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_spotless(&self) -> bool {
+        self.has_seen_all.load(Ordering::Relaxed) && !self.has_broken.load(Ordering::Relaxed)
+    }
+
+    /// The active version broke on an object that this fallback handles.
+    pub fn fail(&self, object: &ObjectRef, breakage: &str, fallback: usize) {
+        let by = match (&self.fallbacks[fallback], fallback) {
+            (Fallback::Standard, _) => "the standard policy",
+            (_, 0) => "the previous version",
+            _ => "an earlier version",
+        };
+        self.verdict
+            .lock()
+            .get_or_insert(Verdict { why: format!("on {object}, which {by} handles, {breakage}"), fallback });
         self.changed.notify_one();
     }
 
-    /// Why the active version has to go, if it does.
-    pub fn verdict(&self) -> Option<String> {
+    pub fn verdict(&self) -> Option<Verdict> {
         self.verdict.lock().clone()
     }
 }

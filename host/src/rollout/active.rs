@@ -1,9 +1,10 @@
 //! The Plugins that a cluster's hosts run, for previews.
 
-use super::{fetch::fetch, status::Status};
+use super::status::{Pin, Status};
+use super::{fetch::fetch, versions::canary_scope};
 use crate::cluster::Api;
 use crate::model::{Query, ReadError};
-use crate::plugins::{Origin, Plugin, Registration, Spec};
+use crate::plugins::{Candidate, Origin, Plugin, Registration, Scope, Spec};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result};
 
@@ -11,8 +12,10 @@ use anyhow::{Context, Result};
 pub struct ActivePlugin {
     pub name: String,
     pub spec: Spec,
-    digest: String,
+    pin: Pin,
     since: jiff::Timestamp,
+    /// What acts in its place on some objects.
+    canary: Option<(Spec, Pin, Scope)>,
 }
 
 impl ActivePlugin {
@@ -22,23 +25,32 @@ impl ActivePlugin {
             plugins => plugins?,
         };
         let running = plugins.iter().filter(|plugin| !plugin.is_terminating()).filter_map(|plugin| {
-            let (active, since) = (Status::of(plugin).active?, plugin.meta.creation_timestamp.unwrap_or_default());
-            Some(Self { name: plugin.reference.name.clone(), spec: active.spec, digest: active.digest, since })
+            let (spec, status) = (Spec::of(plugin), Status::of(plugin));
+            let canary = spec.candidate.as_ref().zip(status.candidate.clone()).and_then(|(candidate, trial)| {
+                let is_running = trial.source == candidate.source && status.verdict("CandidateReady") == Some(Ok(()));
+                Some((spec.for_candidate(candidate), trial.pin, canary_scope(candidate).ok()?.filter(|_| is_running)?))
+            });
+            let (active, since) = (status.active?, plugin.meta.creation_timestamp.unwrap_or_default());
+            Some(Self { name: plugin.reference.name.clone(), spec: active.spec, pin: active.pin, since, canary })
         });
         Ok(running.collect())
     }
 
     /// With its component.
     pub async fn load(&self, api: &Api, sandbox: &Sandbox) -> Result<(Registration, Vec<u8>)> {
-        let source = self.spec.source.clone().unwrap_or_default();
-        let load = async {
-            let wasm = fetch(api, &source, Some(&self.digest)).await?;
-            anyhow::Ok((Plugin::load(sandbox, &self.name, &wasm, &self.spec.as_resource()).await?, wasm))
+        let load = async |spec: &Spec, pin: &Pin| {
+            let (wasm, _) = fetch(api, &spec.source.clone().unwrap_or_default(), Some(pin), None).await?;
+            anyhow::Ok((Plugin::load(sandbox, &self.name, &wasm, &spec.as_resource()).await?, wasm))
         };
-        let (plugin, wasm) = load
-            .await
-            .with_context(|| format!("Plugin {0}; to use a file for it, pass --plugin {0}.wasm", self.name))?;
-        let origin = if source.bundled.as_ref() == Some(&self.name) { Origin::Configured } else { Origin::Loaded };
-        Ok((Registration::new(plugin, origin, self.since), wasm))
+        let hint = || format!("Plugin {0}; to use a file for it, pass --plugin {0}.wasm", self.name);
+        let (plugin, wasm) = load(&self.spec, &self.pin).await.with_context(hint)?;
+        let is_standard = self.spec.source.as_ref().and_then(|source| source.bundled.as_ref()) == Some(&self.name);
+        let origin = if is_standard { Origin::Configured } else { Origin::Loaded };
+        let mut registration = Registration::new(plugin, origin, self.since);
+        if let Some((spec, pin, scope)) = &self.canary {
+            let (canary, _) = load(spec, pin).await.with_context(hint)?;
+            registration.candidate = Some(Candidate::new(canary.into(), Some(scope.clone()), Default::default()));
+        }
+        Ok((registration, wasm))
     }
 }

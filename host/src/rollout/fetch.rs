@@ -1,50 +1,82 @@
 //! Gets a plugin's bytes from its source, and verifies them.
 
-use super::oci::{Credentials, Registry};
+use super::cosign::{self, PublicKey};
+use super::oci::{DockerConfig, Reference, Repository, parse_reference};
+use super::status::Pin;
+use super::trust::{Trust, Untrusted};
 use crate::cluster::Api;
 use crate::model::{Kind, Object, sha256};
 use crate::plugins::{Located, Source, bundled};
 use crate::sandbox::cache_dir;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-/// With a pinned digest, those very bytes, whatever a tag or a ConfigMap holds by now.
-pub async fn fetch(api: &Api, source: &Source, pinned: Option<&str>) -> Result<Vec<u8>> {
+const PULL_TIME: Duration = Duration::from_secs(120);
+
+/// With a pin, those very bytes, whatever a tag or a ConfigMap holds by now. A pin is no proof of a signature, since
+/// whoever writes a Plugin may be able to write its status.
+pub async fn fetch(api: &Api, source: &Source, pinned: Option<&Pin>, trust: Option<&Trust>) -> Result<(Vec<u8>, Pin)> {
     // A bundled plugin is part of the host, and changes when that does.
     if let Some(name) = &source.bundled {
-        return Ok(bundled::wasm(name)?.into());
+        let wasm = bundled::wasm(name)?;
+        return Ok((wasm.into(), Pin { digest: digest_of(wasm), manifest: None }));
     }
-    let expected = pinned.or(source.digest.as_deref());
-    let path = |digest: &str| anyhow::Ok(cache_dir("fetched")?.join(sha256(digest)));
-    // A copy lets a restarted host run while the registry is down.
-    if let Some(digest) = pinned
-        && let Some(wasm) = tokio::fs::read(path(digest)?).await.ok().filter(|wasm| digest_of(wasm) == digest)
-    {
-        return Ok(wasm);
-    }
-    let wasm = match (&source.oci, &source.config_map) {
-        (Some(reference), None) => {
-            let credentials = match &source.pull_secret {
-                Some(secret) => {
-                    Credentials::parse(&entry(&*object(api, "Secret", secret).await?, "data", ".dockerconfigjson")?)?
-                }
-                None => Credentials::default(),
-            };
-            let registry = Registry::new(reference, &credentials, source.ca.as_deref(), source.plain_http).await?;
-            registry.pull(pinned).await.with_context(|| reference.clone())?
+    let reference = source.oci.as_deref().map(parse_reference).transpose()?;
+    let keys = match (trust, &reference) {
+        (Some(trust), Some(reference)) => trust.keys_for(reference).with_context(|| source.to_string())?,
+        (Some(trust), None) if !trust.allow_config_maps => {
+            bail!(Untrusted("this host runs only signed plugins, and a ConfigMap has no signature".into()))
         }
-        (None, Some(config_map)) => super::pieces::join(api, config_map).await?,
+        _ => Vec::new(),
+    };
+    // A copy lets a restarted host run while the registry is down. Its name says which keys it has passed.
+    let path = |digest: &str| {
+        let name = keys.iter().fold(Vec::from(digest), |name, key| [&name, key.der()].concat());
+        anyhow::Ok(cache_dir("fetched")?.join(sha256(name)))
+    };
+    if let Some(pin) = pinned
+        && let Some(wasm) = tokio::fs::read(path(&pin.digest)?).await.ok().filter(|wasm| digest_of(wasm) == pin.digest)
+    {
+        return Ok((wasm, pin.clone()));
+    }
+    let (wasm, manifest) = match (reference, &source.config_map) {
+        (Some(reference), None) => tokio::time::timeout(PULL_TIME, pull(api, source, reference, pinned, &keys))
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("pulling took longer than {PULL_TIME:?}")))
+            .with_context(|| source.to_string())?,
+        (None, Some(config_map)) => (super::pieces::join(api, config_map).await?, None),
         _ => bail!("source needs exactly one of oci, configMap and bundled"),
     };
     let digest = digest_of(&wasm);
-    ensure!(
-        expected.is_none_or(|expected| expected == digest),
-        "its digest is {digest}, and must be {}",
-        expected.unwrap_or_default()
-    );
+    let expected = pinned.map(|pin| &pin.digest).or(source.digest.as_ref()).unwrap_or(&digest);
+    ensure!(*expected == digest, "its digest is {digest}, and must be {expected}");
     tokio::fs::write(path(&digest)?, &wasm).await.ok();
-    Ok(wasm)
+    Ok((wasm, Pin { digest, manifest }))
+}
+
+/// With the digest of its manifest.
+async fn pull(
+    api: &Api,
+    source: &Source,
+    reference: Reference,
+    pinned: Option<&Pin>,
+    keys: &[PublicKey],
+) -> Result<(Vec<u8>, Option<String>)> {
+    let logins = match &source.pull_secret {
+        Some(at) => DockerConfig::parse(&entry(&*object(api, "Secret", at).await?, "data", ".dockerconfigjson")?)?,
+        None => DockerConfig::default(),
+    };
+    let login = logins.login(&reference);
+    let repository = Repository::open(reference, login, source.ca.as_deref(), source.plain_http).await?;
+    if let Some(pin) = pinned.filter(|_| keys.is_empty()) {
+        return Ok((repository.component(&pin.digest).await?, pin.manifest.clone()));
+    }
+    let artifact = repository.artifact(pinned.and_then(|pin| pin.manifest.as_deref())).await?;
+    if !keys.is_empty() {
+        cosign::verify(&repository, &artifact, keys).await?;
+    }
+    Ok((repository.component(&artifact.layer).await?, artifact.manifests.into_iter().next()))
 }
 
 pub fn digest_of(wasm: &[u8]) -> String {

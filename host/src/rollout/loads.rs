@@ -1,6 +1,6 @@
 //! The versions of one Plugin that this host has loaded, or has failed to.
 
-use super::{Rollouts, fetch::fetch};
+use super::{Rollouts, fetch::fetch, status::Pin, trust::Untrusted};
 use crate::engine::backoff;
 use crate::model::Reason;
 use crate::plugins::{Plugin, Spec};
@@ -17,10 +17,16 @@ pub struct Loads {
     loads: Vec<Load>,
 }
 
+#[derive(Clone)]
+pub struct Loaded {
+    pub plugin: Arc<Plugin>,
+    pub pin: Pin,
+}
+
 struct Load {
     spec: Spec,
-    pinned: Option<String>,
-    result: Result<Arc<Plugin>, Reason>,
+    pinned: Option<Pin>,
+    result: Result<Loaded, Reason>,
     failures: u32,
     retry_at: Instant,
     is_used: bool,
@@ -41,10 +47,10 @@ impl Loads {
     }
 
     /// Loads a version, unless it is loaded already or failed a moment ago.
-    pub async fn load(&mut self, spec: &Spec, pinned: Option<&str>) -> Result<Arc<Plugin>, Reason> {
+    pub async fn load(&mut self, spec: &Spec, pinned: Option<&Pin>) -> Result<Loaded, Reason> {
         let is_it = |load: &Load| {
-            let has_digest = load.result.as_ref().is_ok_and(|plugin| Some(&*plugin.digest) == pinned);
-            load.spec == *spec && (load.pinned.as_deref() == pinned || has_digest)
+            let has_digest = load.result.as_ref().is_ok_and(|loaded| Some(&loaded.pin) == pinned);
+            load.spec == *spec && (load.pinned.as_ref() == pinned || has_digest)
         };
         let earlier = self.loads.iter().position(is_it).map(|index| self.loads.swap_remove(index));
         let mut load = match earlier {
@@ -53,14 +59,14 @@ impl Loads {
                 let (result, failures) =
                     (self.fetch_and_load(spec, pinned).await, earlier.map_or(0, |load| load.failures + 1));
                 match &result {
-                    Ok(plugin) => info!(plugin = plugin.name, digest = plugin.digest, "plugin loaded"),
+                    Ok(Loaded { plugin, .. }) => info!(plugin = plugin.name, digest = plugin.digest, "plugin loaded"),
                     Err(reason) if failures == 0 => {
                         error!(plugin = self.name, error = reason.message, "plugin refused")
                     }
                     Err(_) => {}
                 }
                 let retry_at = Instant::now() + backoff(failures + 2, LONGEST_RETRY);
-                Load { spec: spec.clone(), pinned: pinned.map(String::from), result, failures, retry_at, is_used: true }
+                Load { spec: spec.clone(), pinned: pinned.cloned(), result, failures, retry_at, is_used: true }
             }
         };
         load.is_used = true;
@@ -69,11 +75,16 @@ impl Loads {
         result
     }
 
-    async fn fetch_and_load(&self, spec: &Spec, pinned: Option<&str>) -> Result<Arc<Plugin>, Reason> {
-        let failed = |code: &'static str| move |error: anyhow::Error| Reason::new(code, format!("{error:#}"));
-        let source = spec.source.clone().unwrap_or_default();
-        let wasm = fetch(&self.shared.host.cache.api, &source, pinned).await.map_err(failed("FetchFailed"))?;
-        let plugin = Plugin::load(&self.shared.sandbox, &self.name, &wasm, &spec.as_resource()).await;
-        plugin.map(Arc::new).map_err(failed("InvalidPlugin"))
+    async fn fetch_and_load(&self, spec: &Spec, pinned: Option<&Pin>) -> Result<Loaded, Reason> {
+        let failed = |code: &'static str| {
+            move |error: anyhow::Error| {
+                Reason::new(if error.is::<Untrusted>() { "Untrusted" } else { code }, format!("{error:#}"))
+            }
+        };
+        let (Rollouts { host, sandbox, trust, .. }, source) = (&*self.shared, spec.source.clone().unwrap_or_default());
+        let (wasm, pin) =
+            fetch(&host.cache.api, &source, pinned, trust.as_ref()).await.map_err(failed("FetchFailed"))?;
+        let plugin = Plugin::load(sandbox, &self.name, &wasm, &spec.as_resource()).await;
+        Ok(Loaded { plugin: plugin.map_err(failed("InvalidPlugin"))?.into(), pin })
     }
 }

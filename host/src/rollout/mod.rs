@@ -1,7 +1,7 @@
 //! Plugin resources: which version of each runs, and what its status says.
 //!
 //! ```text
-//! spec ─▶ fetch, compile, validate ─▶ status.active ─▶ every host's plugin set
+//! spec ─▶ fetch, verify, compile ───▶ status.active ─▶ every host's plugin set
 //!                                        ▲    │
 //!                             roll back  └────┘ status.previous
 //! ```
@@ -10,6 +10,7 @@
 //! status is a function of the spec and of what each host has written under its own name, so hosts never fight over it.
 
 mod active;
+mod cosign;
 mod fetch;
 mod leftovers;
 mod loads;
@@ -17,11 +18,14 @@ pub mod oci;
 pub mod pieces;
 mod plugin;
 mod record;
+pub mod release;
 mod runner;
 pub mod status;
+mod trust;
 mod versions;
 
 pub use active::ActivePlugin;
+pub use trust::Trust;
 
 use crate::admission::Admission;
 use crate::cluster::{Change, Wake};
@@ -51,6 +55,8 @@ pub struct Rollouts {
     registry: Arc<PluginRegistry>,
     /// This host's name in a Plugin's status. Replicas share it.
     identity: String,
+    /// None runs unsigned plugins too.
+    trust: Option<Trust>,
     watch: Arc<crate::cluster::Watch>,
     /// Each Plugin has a task of its own, so that a slow registry holds up no other.
     tasks: Mutex<HashMap<String, Arc<Notify>>>,
@@ -66,6 +72,7 @@ impl Rollouts {
         sandbox: Arc<Sandbox>,
         registry: Arc<PluginRegistry>,
         identity: String,
+        trust: Option<Trust>,
     ) {
         let watch = host.cache.watch(&kind(), None, None, &Selector::default());
         while matches!(watch.ready().await, Err(ReadError::Unavailable(_))) {
@@ -78,6 +85,7 @@ impl Rollouts {
             sandbox,
             registry,
             identity,
+            trust,
             watch,
             tasks: Mutex::default(),
             starting: starting.clone(),

@@ -53,6 +53,7 @@ impl Rollout {
                 return Some(object);
             }
             self.shared.registry.set_resource(&self.target.name, None);
+            self.shared.host.metrics.set_plugin(&self.target.name, None);
             let mut tasks = self.shared.tasks.lock();
             // A wake-up since the look above may be for a new Plugin of this name.
             if futures::FutureExt::now_or_never(self.changed.notified()).is_none() {
@@ -72,7 +73,8 @@ impl Rollout {
         if object.is_terminating() {
             self.shared.registry.set_resource(&self.target.name, None);
             if let Some(active) = &status.active {
-                report.problem = leftovers::report(&self.shared.host.cache, &self.target.name, active).await;
+                let policy = spec.deletion_policy.unwrap_or_default();
+                report.problem = leftovers::settle(&self.shared.host, &self.target.name, active, policy).await;
             }
             if report.problem.is_none() {
                 return self.shared.set_finalizer(object, false).await.map(drop);
@@ -83,18 +85,19 @@ impl Rollout {
         // The running version comes first, since a new one may take minutes to fail.
         self.runner.run_pinned(object, &stored, &spec, &mut report).await;
         if !self.shared.host.writer.may_write() {
+            self.shared.host.metrics.set_plugin(&self.target.name, stored.verdict("Ready"));
             return Ok(());
         }
         let verdict = status.active.as_ref().and_then(|active| self.runner.verdict_on(active));
         versions::roll_back(&mut status, &spec, verdict);
-        report.load_problem = versions::advance(&mut status, &spec, &mut self.runner.loads).await.err();
+        let is_proven = status.active.as_ref().is_some_and(|active| self.runner.is_proven(active));
+        report.load_problem = versions::advance(&mut status, &spec, is_proven, &mut self.runner.loads).await.err();
         report.candidate_problem = versions::pin_candidate(&mut status, &spec, &mut self.runner.loads).await.err();
         let is_controller = status.active.as_ref().is_some_and(|active| !active.kinds.controllers.is_empty());
         let mut object = if is_controller { self.shared.set_finalizer(object, true).await? } else { object.clone() };
 
-        let pins = |status: &Status| {
-            (status.active.clone(), status.candidate.clone().map(|trial| (trial.source, trial.digest)))
-        };
+        let pins =
+            |status: &Status| (status.active.clone(), status.candidate.clone().map(|trial| (trial.source, trial.pin)));
         if pins(&status) != pins(&stored) {
             // Pinned before it runs, and running before it is called Ready.
             (object, stored) = self.shared.pin(&object, &stored, &status, &spec).await?;

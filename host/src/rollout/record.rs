@@ -26,10 +26,10 @@ impl Rollouts {
         status: &Status,
         spec: &Spec,
     ) -> Result<(Arc<Object>, Status), ApiError> {
-        let Status { active, previous, candidate, rolled_back, .. } = status.clone();
-        let pinned = Status { active, previous, candidate, rolled_back, ..stored.clone() };
+        let Status { observed_generation, hosts, conditions, .. } = stored.clone();
+        let pinned = Status { observed_generation, hosts, conditions, ..status.clone() };
         let object = self.write_status(object, &pinned).await?;
-        let digest = |status: &Status| status.active.as_ref().map(|active| (active.digest.clone(), active.since));
+        let digest = |status: &Status| status.active.as_ref().map(|active| (active.pin.digest.clone(), active.since));
         if let Some((digest, _)) =
             digest(&pinned).filter(|new| Some(new) != digest(stored).as_ref() && status.runs(spec))
         {
@@ -49,14 +49,15 @@ impl Rollouts {
     ) -> Result<(), ApiError> {
         status.hosts.insert(self.identity.clone(), report);
         status.conclude(spec, jiff::Timestamp::now());
+        self.host.metrics.set_plugin(&object.reference.name, status.verdict("Ready"));
         if status == *stored || !self.host.writer.may_write() {
             return Ok(());
         }
         self.write_status(object, &status).await?;
-        for kind in ["Ready", "CandidateReady", "AdmissionReady"] {
+        for kind in ["Ready", "CandidateReady", "AdmissionReady", "Granted"] {
             if let Some(Err(reason)) =
                 status.verdict(kind).filter(|verdict| Some(verdict) != stored.verdict(kind).as_ref())
-                && reason.code != crate::admission::REGISTERING
+                && ![crate::admission::REGISTERING, "Releasing"].contains(&&*reason.code)
             {
                 self.announce(object, true, reason).await;
             }

@@ -1,9 +1,11 @@
 //! Runs what a Plugin's status pins: the active version, its candidate, and the one to fall back on.
 
 use super::status::{HostReport, Kinds, Status, Tally, Version};
-use super::{loads::Loads, versions::canary_scope};
+use super::{loads::Loaded, loads::Loads, versions::canary_scope};
 use crate::model::{Object, Reason};
-use crate::plugins::{Candidate, Origin, Plugin, PluginRegistry, Probation, Registration, RuleClaim, Scope, Spec};
+use crate::plugins::{
+    Candidate, Fallback, Origin, Plugin, PluginRegistry, Probation, Registration, RuleClaim, Scope, Spec, Verdict,
+};
 use std::sync::Arc;
 use tokio::sync::Notify;
 
@@ -22,14 +24,27 @@ impl Runner {
     }
 
     /// Why this version has to go, if it does.
-    pub fn verdict_on(&self, version: &Version) -> Option<String> {
-        self.probation.as_ref().filter(|(watched, _)| watched == version)?.1.verdict()
+    pub fn verdict_on(&self, version: &Version) -> Option<Verdict> {
+        self.probation_of(version)?.verdict()
+    }
+
+    /// Whether the versions before this one are no longer needed to fall back on.
+    pub fn is_proven(&self, version: &Version) -> bool {
+        !Probation::is_running(version.since) || self.probation_of(version).is_some_and(Probation::is_spotless)
+    }
+
+    fn probation_of(&self, version: &Version) -> Option<&Probation> {
+        self.probation.as_ref().filter(|(watched, _)| watched == version).map(|(_, probation)| &**probation)
     }
 
     /// Puts what the status pins into the plugin set.
     pub async fn run_pinned(&mut self, object: &Object, status: &Status, spec: &Spec, report: &mut HostReport) {
-        let Some(active) = &status.active else { return };
-        let plugin = self.loads.load(&active.spec, Some(&active.digest)).await;
+        let Some(active) = &status.active else {
+            (self.candidate, self.probation, report.problem, report.tally, report.missing_grants) = Default::default();
+            return self.registry.set_resource(&object.reference.name, None);
+        };
+        let plugin = self.loads.load(&active.spec, Some(&active.pin)).await.map(|loaded| loaded.plugin);
+        report.missing_grants = plugin.as_deref().ok().and_then(missing_grants);
         self.watch_over(status).await;
         self.try_candidate(status, spec).await;
         report.tally = self.candidate.as_deref().map(Tally::of);
@@ -64,15 +79,21 @@ impl Runner {
         self.registry.set_resource(name, registration);
     }
 
-    /// Keeps the previous version at hand while the active one is on probation.
+    /// Keeps the older versions at hand while the active one is on probation.
     async fn watch_over(&mut self, status: &Status) {
         let earlier = self.probation.take();
-        let Some((active, previous)) = status.active.as_ref().zip(status.previous.as_ref()) else { return };
-        if Probation::is_running(active.since)
-            && let Ok(plugin) = self.loads.load(&previous.spec, Some(&previous.digest)).await
-        {
-            let new = || (active.clone(), Probation::new(plugin, active.since, self.changed.clone()));
-            self.probation = Some(earlier.filter(|(version, _)| version == active).unwrap_or_else(new));
+        let Some(active) = status.active.as_ref().filter(|active| Probation::is_running(active.since)) else { return };
+        let mut fallbacks = Vec::new();
+        for version in status.fallbacks() {
+            let loaded = self.loads.load(&version.spec, Some(&version.pin)).await;
+            fallbacks.push(loaded.map_or(Fallback::Unavailable, |loaded| Fallback::Version(loaded.plugin)));
+        }
+        fallbacks
+            .extend((status.falls_back_to_standard && active.kinds.is_only_policy()).then_some(Fallback::Standard));
+        if !fallbacks.is_empty() {
+            let kept = earlier.filter(|(version, it)| version == active && it.fallbacks == fallbacks);
+            let new = || (active.clone(), Probation::new(fallbacks, active.since, self.changed.clone()));
+            self.probation = Some(kept.unwrap_or_else(new));
         }
     }
 
@@ -87,12 +108,20 @@ impl Runner {
         let Some(candidate) = spec.candidate.as_ref().filter(|candidate| candidate.source == trial.source) else {
             return;
         };
-        let (Ok(plugin), Ok(canary)) =
-            (self.loads.load(&spec.for_candidate(candidate), Some(&trial.digest)).await, canary_scope(candidate))
-        else {
+        let (Ok(Loaded { plugin, .. }), Ok(canary)) = (
+            self.loads.load(&spec.for_candidate(candidate).version(), Some(&trial.pin)).await,
+            canary_scope(candidate),
+        ) else {
             return;
         };
         let kept = earlier.filter(|earlier| Arc::ptr_eq(&earlier.plugin, &plugin) && earlier.canary == canary);
         self.candidate = Some(kept.unwrap_or_else(|| Candidate::new(plugin, canary, self.changed.clone())));
     }
+}
+
+/// It still runs, since an operator may hold a grant back on purpose.
+fn missing_grants(plugin: &Plugin) -> Option<Reason> {
+    let missing = plugin.manifest.access.iter().filter(|asked| !plugin.grants.include(asked));
+    let missing = Vec::from_iter(missing.map(ToString::to_string)).join(", ");
+    (!missing.is_empty()).then(|| Reason::new("GrantsMissing", format!("it asks for grants that it lacks: {missing}")))
 }

@@ -22,7 +22,14 @@ pub struct Status {
     /// What ran before, and comes back in a rollback.
     #[schemars(with = "AnyObject")]
     pub previous: Option<Version>,
-    /// The candidate's digest, and the objects that it agreed on, differed on and failed on.
+    /// What ran before that, newest first, as long as no later version has shown itself good.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "Vec<AnyObject>")]
+    pub earlier: Vec<Version>,
+    /// Whether the standard policy comes back if none of those will do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub falls_back_to_standard: bool,
+    /// The candidate's digest, and the objects that it has judged: in total, and agreed, differed and failed on.
     #[schemars(with = "AnyObject")]
     pub candidate: Option<Trial>,
     /// The version that was rolled back. It is not tried again while the spec asks for it.
@@ -31,7 +38,7 @@ pub struct Status {
     /// What each set of hosts reports, by the name of its Lease.
     #[schemars(with = "AnyObject")]
     pub hosts: BTreeMap<String, HostReport>,
-    /// Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`.
+    /// Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`; Granted while it is not.
     #[schemars(with = "Conditions")]
     pub conditions: Vec<Value>,
 }
@@ -41,14 +48,25 @@ pub struct Status {
 #[serde(rename_all = "camelCase")]
 pub struct Version {
     #[serde(flatten)]
+    pub pin: Pin,
+    #[serde(flatten)]
     pub spec: Spec,
-    pub digest: String,
     /// What the plugin calls its version.
     #[serde(default)]
     pub version: String,
     #[serde(default)]
     pub kinds: Kinds,
     pub since: jiff::Timestamp,
+}
+
+/// What a source led to when it was looked up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    /// The component's.
+    pub digest: String,
+    /// The digest of its manifest in a registry, which is what gets signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,7 +86,8 @@ pub struct Kinds {
 #[serde(rename_all = "camelCase")]
 pub struct Trial {
     pub source: Source,
-    pub digest: String,
+    #[serde(flatten)]
+    pub pin: Pin,
     pub mode: Mode,
     #[serde(flatten)]
     pub tally: Tally,
@@ -77,6 +96,7 @@ pub struct Trial {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tally {
+    pub total: usize,
     pub agreed: usize,
     pub differed: usize,
     pub failed: usize,
@@ -100,6 +120,8 @@ pub struct HostReport {
     pub problem: Option<Reason>,
     pub candidate_problem: Option<Reason>,
     pub admission_problem: Option<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_grants: Option<Reason>,
     pub tally: Option<Tally>,
 }
 
@@ -111,6 +133,11 @@ impl Version {
 }
 
 impl Kinds {
+    /// Whether the standard policies could do all its work.
+    pub fn is_only_policy(&self) -> bool {
+        self.controllers.is_empty() && self.rules.is_empty()
+    }
+
     pub fn of(plugin: &Plugin) -> Self {
         let (policies, controllers) = (plugin.manifest.policies.clone(), plugin.manifest.controllers.clone());
         let names = controllers
@@ -126,7 +153,9 @@ impl Tally {
     pub fn of(candidate: &Candidate) -> Self {
         let (mut tally, mut differences) = (Self::default(), Vec::new());
         candidate.for_each_outcome(|object, outcome| {
+            tally.total += 1;
             let (count, samples, text) = match outcome {
+                Outcome::Acted => return,
                 Outcome::Agreed => return tally.agreed += 1,
                 Outcome::Differed(text) => (&mut tally.differed, &mut differences, text),
                 Outcome::Failed(text) => (&mut tally.failed, &mut tally.samples, text),
@@ -146,6 +175,11 @@ impl Status {
         plugin.field("status")
     }
 
+    /// The versions before the active one, newest first.
+    pub fn fallbacks(&self) -> impl Iterator<Item = &Version> {
+        self.previous.iter().chain(&self.earlier)
+    }
+
     /// Works out the totals and the conditions from the rest.
     pub fn conclude(&mut self, spec: &Spec, now: jiff::Timestamp) {
         self.hosts.retain(|_, report| *report != HostReport::default());
@@ -153,8 +187,9 @@ impl Status {
             let tallies = || self.hosts.values().filter_map(|report| report.tally.as_ref());
             let sum = |count: fn(&Tally) -> usize| tallies().map(count).sum();
             let samples = tallies().flat_map(|tally| tally.samples.clone()).take(2 * SAMPLES).collect();
+            let (total, failed) = (sum(|it| it.total), sum(|it| it.failed));
             trial.tally =
-                Tally { agreed: sum(|t| t.agreed), differed: sum(|t| t.differed), failed: sum(|t| t.failed), samples };
+                Tally { total, agreed: sum(|it| it.agreed), differed: sum(|it| it.differed), failed, samples };
         }
         let first =
             |pick: fn(&HostReport) -> &Option<Reason>| self.hosts.values().find_map(|report| pick(report).clone());
@@ -163,6 +198,7 @@ impl Status {
         let rolled_back = self.rolled_back.as_ref().map(|rolled_back| Reason::new("RolledBack", &rolled_back.message));
         let problem = first(|report| &report.problem).or(rolled_back).or(load_problem);
         let candidate_problem = first(|report| &report.candidate_problem);
+        let missing_grants = first(|report| &report.missing_grants);
 
         let admission_problem = first(|report| &report.admission_problem);
         // A host that does not serve admission is doing all that it was set up for.
@@ -174,6 +210,10 @@ impl Status {
         } else {
             self.conditions.retain(|condition| condition["type"] != "AdmissionReady");
         }
+        match missing_grants {
+            Some(reason) => self.set("Granted", Some(reason), "", now),
+            None => self.conditions.retain(|condition| condition["type"] != "Granted"),
+        }
         match &spec.candidate {
             Some(candidate) => self.set("CandidateReady", candidate_problem, &format!("{:?}", candidate.mode), now),
             None => self.conditions.retain(|condition| condition["type"] != "CandidateReady"),
@@ -181,7 +221,7 @@ impl Status {
     }
 
     pub fn runs(&self, spec: &Spec) -> bool {
-        self.active.as_ref().is_some_and(|active| active.spec == spec.without_candidate())
+        self.active.as_ref().is_some_and(|active| active.spec == spec.version())
     }
 
     /// None if there is no such condition, and otherwise what is wrong, if anything.

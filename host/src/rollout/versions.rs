@@ -1,42 +1,66 @@
 //! Which versions a Plugin's status pins next, given its spec.
 
-use super::loads::Loads;
-use super::status::{Kinds, RolledBack, Status, Tally, Trial, Version};
+use super::loads::{Loaded, Loads};
+use super::status::{Kinds, Pin, RolledBack, Status, Tally, Trial, Version};
 use crate::model::Reason;
-use crate::plugins::{CandidateSpec, Mode, Scope, Source, Spec};
+use crate::plugins::{CandidateSpec, Mode, Scope, Source, Spec, Verdict};
 
-/// Brings the previous version back, if there is a verdict against the active one.
-pub fn roll_back(status: &mut Status, spec: &Spec, verdict: Option<String>) {
-    let spec = spec.without_candidate();
+/// How many versions are kept to fall back on.
+const FALLBACKS: usize = 3;
+
+/// Brings an older version back, if there is a verdict against the active one.
+pub fn roll_back(status: &mut Status, spec: &Spec, verdict: Option<Verdict>) {
+    let spec = spec.version();
     // Other limits or grants may be the cure, so any change earns another try.
     status.rolled_back.take_if(|rejected| rejected.spec != spec);
-    let Some((why, version)) = verdict.zip(status.active.clone()) else { return };
-    let message = format!("{} was rolled back: {why}", version.digest);
-    status.rolled_back = (version.spec == spec).then_some(RolledBack { spec, digest: version.digest, message });
-    status.active = status.previous.take();
+    let Some((Verdict { why, fallback }, version)) = verdict.zip(status.active.clone()) else { return };
+    let message = format!("{} was rolled back: {why}", version.pin.digest);
+    status.rolled_back = (version.spec == spec).then_some(RolledBack { spec, digest: version.pin.digest, message });
+    let rest = Vec::from_iter(status.fallbacks().skip(fallback).cloned());
+    set_versions(status, rest);
 }
 
-/// Makes the spec's version the active one, if it loads.
-pub async fn advance(status: &mut Status, spec: &Spec, loads: &mut Loads) -> Result<(), Reason> {
+/// Makes the spec's version the active one, if it loads. `is_proven` is whether the one that runs has shown itself good.
+pub async fn advance(status: &mut Status, spec: &Spec, is_proven: bool, loads: &mut Loads) -> Result<(), Reason> {
     if status.runs(spec) || status.rolled_back.is_some() {
         return Ok(());
     }
-    let spec = spec.without_candidate();
-    let pinned = spec.source.as_ref().and_then(|source| pinned_digest(status, source));
-    let plugin = loads.load(&spec, pinned.as_deref()).await.map_err(|reason| {
+    let spec = spec.version();
+    let pinned = spec.source.as_ref().and_then(|source| pin_for(status, source));
+    let Loaded { plugin, pin } = loads.load(&spec, pinned.as_ref()).await.map_err(|reason| {
         let stays = if status.active.is_some() { "; the running version stays" } else { "" };
         Reason::new(&reason.code, format!("{}{stays}", reason.message))
     })?;
-    let adjusted = status.active.take_if(|active| active.is_for(&spec));
     let now = jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default();
-    let (digest, version, kinds) = (plugin.digest.clone(), plugin.manifest.version.clone(), Kinds::of(&plugin));
-    let new = Version { spec, digest, version, kinds, since: adjusted.as_ref().map_or(now, |active| active.since) };
-    status.previous = status.active.replace(new).or(status.previous.take());
+    let new = Version { spec, pin, version: plugin.manifest.version.clone(), kinds: Kinds::of(&plugin), since: now };
+    activate(status, new, is_proven);
     Ok(())
 }
 
+fn activate(status: &mut Status, mut new: Version, is_proven: bool) {
+    let mut older = Vec::from_iter(status.fallbacks().cloned());
+    match status.active.take() {
+        None => status.falls_back_to_standard = new.kinds.is_only_policy(),
+        Some(adjusted) if adjusted.is_for(&new.spec) => new.since = adjusted.since,
+        Some(good) if is_proven => (older, status.falls_back_to_standard) = (vec![good], false),
+        Some(doubtful) => older.insert(0, doubtful),
+    }
+    // The oldest is the one that is known to be good.
+    if older.len() > FALLBACKS {
+        older.remove(FALLBACKS - 1);
+    }
+    older.insert(0, new);
+    set_versions(status, older);
+}
+
+/// Newest first.
+fn set_versions(status: &mut Status, versions: Vec<Version>) {
+    let mut versions = versions.into_iter();
+    (status.active, status.previous, status.earlier) = (versions.next(), versions.next(), versions.collect());
+}
+
 pub async fn pin_candidate(status: &mut Status, spec: &Spec, loads: &mut Loads) -> Result<(), Reason> {
-    let pinned = spec.candidate.as_ref().and_then(|candidate| pinned_digest(status, &candidate.source));
+    let pinned = spec.candidate.as_ref().and_then(|candidate| pin_for(status, &candidate.source));
     status.candidate = None;
     let Some(candidate) = &spec.candidate else { return Ok(()) };
     let loaded = match canary_scope(candidate) {
@@ -44,28 +68,55 @@ pub async fn pin_candidate(status: &mut Status, spec: &Spec, loads: &mut Loads) 
         Ok(_) if status.active.is_none() => {
             Err(Reason::new("NoActiveVersion", "a candidate needs a running version beside it"))
         }
-        Ok(_) => loads.load(&spec.for_candidate(candidate), pinned.as_deref()).await,
+        Ok(_) => loads.load(&spec.for_candidate(candidate).version(), pinned.as_ref()).await,
     };
     // The pin goes first: hosts of two releases have other bytes for one bundled plugin, and would fight.
-    let digest = pinned.or_else(|| loaded.as_ref().ok().map(|plugin| plugin.digest.clone()));
-    status.candidate = digest.map(|digest| Trial {
-        source: candidate.source.clone(),
-        digest,
-        mode: candidate.mode,
-        tally: Tally::default(),
-    });
+    let pin = pinned.or_else(|| loaded.as_ref().ok().map(|loaded| loaded.pin.clone()));
+    status.candidate =
+        pin.map(|pin| Trial { source: candidate.source.clone(), pin, mode: candidate.mode, tally: Tally::default() });
     loaded.map(drop)
 }
 
-/// A tag is looked up once for a source, so the bytes that were tried are the ones that get promoted.
-fn pinned_digest(status: &Status, source: &Source) -> Option<String> {
-    let active = status.active.as_ref().filter(|active| active.spec.source.as_ref() == Some(source));
-    let trial = status.candidate.as_ref().filter(|trial| trial.source == *source);
-    active.map(|active| &active.digest).or(trial.map(|trial| &trial.digest)).cloned()
+/// A tag is looked up once for a source, so the bytes that were tried get promoted, and those that ran come back.
+fn pin_for(status: &Status, source: &Source) -> Option<Pin> {
+    let is_from_it = |version: &&Version| version.spec.source.as_ref() == Some(source);
+    let trial = status.candidate.as_ref().filter(|trial| trial.source == *source).map(|trial| &trial.pin);
+    let [active, older] = [status.active.iter().find(is_from_it), status.fallbacks().find(is_from_it)];
+    active.map(|version| &version.pin).or(trial).or(older.map(|version| &version.pin)).cloned()
 }
 
 pub fn canary_scope(candidate: &CandidateSpec) -> Result<Option<Scope>, Reason> {
     let scope = Scope::parse(candidate.scope.as_ref())
         .map_err(|error| Reason::new("InvalidPlugin", format!("candidate.{error:#}")))?;
     Ok((candidate.mode == Mode::Canary).then_some(scope))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn version(name: &str) -> Version {
+        let kinds = json!({"policies": [{"group": "apps", "kind": "Deployment"}]});
+        let stored = json!({"source": {"oci": name}, "digest": name, "kinds": kinds, "since": "2020-01-01T00:00:00Z"});
+        serde_json::from_value(stored).unwrap()
+    }
+
+    fn chain(status: &Status) -> String {
+        let versions = status.active.iter().chain(status.fallbacks()).map(|it| &*it.pin.digest);
+        versions.chain(status.falls_back_to_standard.then_some("-")).collect()
+    }
+
+    #[test]
+    fn the_last_good_version_outlasts_any_number_of_doubtful_ones() {
+        let mut status = Status::default();
+        let steps = [("a", false), ("b", false), ("c", true), ("d", false), ("e", false), ("f", false), ("f", true)];
+        let chains = steps.map(|(name, is_proven)| {
+            activate(&mut status, version(name), is_proven);
+            chain(&status)
+        });
+        assert_eq!(chains, ["a-", "ba-", "cb", "dcb", "edcb", "fedb", "fedb"]);
+        roll_back(&mut status, &version("f").spec, Some(Verdict { why: "it trapped".into(), fallback: 1 }));
+        assert_eq!(chain(&status), "db");
+    }
 }

@@ -1,9 +1,11 @@
 //! Turns wasm into something to call, or says why it is no plugin.
 
 use super::call::{Lanes, Seats, State};
-use super::compile::{self, Compiler, Tier};
+use super::compile::{Compiler, Tier};
 use super::contract::*;
-use super::{Answer, Call, Fault, Guest, INTERFACE_VERSIONS, clock::Clock, exports::Exports, v0_1, v0_2, wasi};
+use super::{
+    Answer, Call, Fault, Guest, INTERFACE_VERSIONS, address_space, clock::Clock, exports::Exports, v0_1, v0_2, wasi,
+};
 use crate::model::{limits, printable, sha256};
 use crate::tasks::Shares;
 use anyhow::{Context, Result, bail, ensure};
@@ -11,11 +13,9 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use wasmtime::Store;
 use wasmtime::component::{Instance, InstancePre, Linker};
-use wasmtime::{Engine, PoolingAllocationConfig, Store};
 
-/// Calls under way at once. Each reserves 4 GiB of address space, which spares it bounds checks.
-const INSTANCES: u32 = 128;
 /// In one role. One namespace gets half of them at most.
 pub const CALLS_PER_PLUGIN: usize = 32;
 
@@ -55,17 +55,14 @@ impl Sandbox {
     }
 
     pub fn with(tier: Tier) -> Result<Self> {
-        let mut config = compile::config(tier);
-        config.allocation_strategy(pool());
-        let engine =
-            Engine::new(&config).map_err(anyhow::Error::from).context("cannot reserve address space for plugins")?;
+        let (engine, target, instances) = address_space::engine(tier)?;
         let mut linker = Linker::new(&engine);
         v0_1::add_to_linker(&mut linker)?;
         v0_2::add_to_linker(&mut linker)?;
         wasi::add_to_linker(&mut linker)?;
         let lanes = Arc::new(Lanes::new(Clock::start(&engine)?));
-        let instances = [(); 2].map(|()| Shares::new(INSTANCES as usize / 2));
-        Ok(Self { linker, compiler: Compiler::new(tier)?, lanes, instances, loaded: Mutex::default() })
+        let instances = [(); 2].map(|()| Shares::new(instances as usize / 2));
+        Ok(Self { linker, compiler: Compiler::new(target)?, lanes, instances, loaded: Mutex::default() })
     }
 
     pub async fn load(&self, wasm: &[u8]) -> Result<Arc<Component>> {
@@ -138,20 +135,6 @@ fn check_header(wasm: &[u8]) -> Result<()> {
         [0, b'a', b's', b'm', _, _, 0, 0, ..] => bail!("it is a core WebAssembly module, not a component"),
         _ => bail!("it is not WebAssembly"),
     }
-}
-
-fn pool() -> PoolingAllocationConfig {
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(INSTANCES).total_memories(INSTANCES).total_stacks(INSTANCES);
-    pool.max_memories_per_component(1).max_memory_size(limits::MAX_MEMORY);
-    // An interpreter comes as dozens of core modules, with large tables.
-    pool.max_core_instances_per_component(256).total_core_instances(256 * INSTANCES);
-    pool.max_tables_per_component(8).total_tables(8 * INSTANCES).table_elements(100_000);
-    pool.max_component_instance_size(8 * limits::MIB).max_core_instance_size(8 * limits::MIB);
-    // Resetting a few pages in place is cheaper than faulting them in again for every call.
-    pool.linear_memory_keep_resident(256 * limits::KIB).table_keep_resident(16 * limits::KIB);
-    pool.pagemap_scan(wasmtime::Enabled::Auto);
-    pool
 }
 
 impl Component {

@@ -4,6 +4,8 @@
 //! wasm ─▶ child process ─▶ compile cache ─▶ Component ─▶ a fresh Store and instance for each call
 //! ```
 
+mod address_space;
+mod allowance;
 mod call;
 mod clock;
 mod compile;
@@ -16,7 +18,7 @@ mod v0_1;
 mod v0_2;
 mod wasi;
 
-pub use compile::{Tier, cache_dir, compile_stdin};
+pub use compile::{Target, Tier, cache_dir, compile_stdin};
 pub use component::{CALLS_PER_PLUGIN, Roles, Sandbox};
 pub use snapshot::started;
 

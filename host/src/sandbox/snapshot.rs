@@ -2,7 +2,7 @@
 //!
 //! The module gets the little of WASI 0.1 that a language runtime needs to start. Reseeding after the snapshot is for its SDK.
 
-use super::compile::{Tier, config};
+use super::compile::{Target, Tier};
 use super::wasi::{FIRST_INSTANT, PROGRAM};
 use crate::model::limits;
 use anyhow::{Context, Result};
@@ -18,16 +18,17 @@ const MONOTONIC: u64 = 1;
 struct StartUp {
     limits: StoreLimits,
     draws: usize,
+    naps: usize,
 }
 
 /// The module as it is once `_initialize` has returned.
 pub async fn started(wasm: &[u8]) -> Result<Vec<u8>> {
     let wizer = Wizer::new();
     let (context, instrumented) = wizer.instrument(wasm)?;
-    let engine = Engine::new(&config(Tier::Quick))?;
+    let engine = Engine::new(&Target { tier: Tier::Quick, checks_bounds: true }.config())?;
     let module = Module::new(&engine, instrumented)?;
     let limits = StoreLimitsBuilder::new().memory_size(limits::MAX_MEMORY).build();
-    let mut store = Store::new(&engine, StartUp { limits, draws: 0 });
+    let mut store = Store::new(&engine, StartUp { limits, draws: 0, naps: 0 });
     store.limiter(|state| &mut state.limits);
     store.set_epoch_deadline(1);
     let instance = linker(&module)?.instantiate(&mut store, &module)?;
@@ -114,6 +115,11 @@ fn serve(mut caller: Caller<StartUp>, function: &str, arguments: &[u64]) -> wasm
             vec![(written, word(length))]
         }
         ("sched_yield", _) => Vec::new(),
+        // The runtime takes a few before it prints a panic.
+        ("poll_oneoff", &[.., events]) if state.naps < 100 => {
+            state.naps += 1;
+            vec![(events, word(0))]
+        }
         ("poll_oneoff", _) => wasmtime::bail!("it sleeps or waits"),
         ("proc_exit", _) => wasmtime::bail!("it exits"),
         _ => return Ok(BAD_DESCRIPTOR),

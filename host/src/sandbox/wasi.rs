@@ -76,7 +76,9 @@ impl State {
         stderr.lines().for_each(|line| self.log(Level::Warn, line, "{}"));
         if self.last_words.is_none() && !stderr.trim().is_empty() {
             let tail = stderr.ceil_char_boundary(stderr.len().saturating_sub(limits::MESSAGE_BYTES / 2));
-            self.last_words = Some(stderr[tail..].trim().into());
+            // Go names the cause first, and then prints every stack.
+            let cause = stderr.lines().find(|line| line.starts_with("fatal error: "));
+            self.last_words = Some(cause.unwrap_or(&stderr[tail..]).trim().into());
         }
     }
 }

@@ -63,13 +63,16 @@ fn row(plugin: &Object) -> Row {
     let (spec, status) = (Spec::of(plugin), Status::of(plugin));
     let state = status
         .verdict("Ready")
+        .map(|ready| ready.and(status.verdict("Granted").unwrap_or(Ok(()))))
         .map_or("Pending".into(), |verdict| verdict.map_or_else(|reason| reason.code, |()| "Ready".into()));
     let candidate = match (status.verdict("CandidateReady"), &status.candidate) {
         (Some(Err(reason)), _) => reason.code,
-        (_, Some(trial)) if trial.mode == Mode::Canary => format!("Canary: {} fail", trial.tally.failed),
+        (_, Some(trial)) if trial.mode == Mode::Canary => {
+            format!("Canary: {} fail, of {}", trial.tally.failed, trial.tally.total)
+        }
         (_, Some(trial)) => format!(
-            "Shadow: {} agree, {} differ, {} fail",
-            trial.tally.agreed, trial.tally.differed, trial.tally.failed
+            "Shadow: {} agree, {} differ, {} fail, of {}",
+            trial.tally.agreed, trial.tally.differed, trial.tally.failed, trial.tally.total
         ),
         _ => String::new(),
     };
@@ -82,6 +85,6 @@ fn row(plugin: &Object) -> Row {
         .map(ToString::to_string)
         .unwrap_or_default();
     let (kinds, version, digest) =
-        status.active.map(|active| (active.kinds.summary, active.version, active.digest)).unwrap_or_default();
+        status.active.map(|active| (active.kinds.summary, active.version, active.pin.digest)).unwrap_or_default();
     Row { name: plugin.reference.name.clone(), state, kinds, version, digest, source, candidate }
 }

@@ -1,20 +1,20 @@
 //! `trimtab plugin load`.
 
-use super::{edit, leftovers, rbac, wait::Wait};
+use super::{crds, edit, leftovers, rbac, wait::Wait};
 use crate::cli::print;
 use crate::cluster::{Api, Writer};
-use crate::model::{ObjectRef, manifests, selector};
+use crate::model::{ObjectRef, manifests, names, selector};
 use crate::plugins::{CandidateSpec, Located, Mode, Plugin, PluginSet, ScopeSpec, Source, Spec, bundled, folder};
 use crate::rollout::{self, pieces};
 use crate::sandbox::{Sandbox, Tier};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use std::{fs, path::PathBuf};
 
 /// Load a plugin file into the cluster, grant it the access that it asks for, and wait until it runs
 ///
 /// The file goes into immutable ConfigMaps named by its digest, and those of versions that no Plugin names any more are
-/// deleted. The CRDs that it brings are applied too.
+/// deleted. The CRDs that it brings are applied too, and for a candidate only those that are missing.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   trimtab plugin load replicas.wasm --dry-run
@@ -48,6 +48,10 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let wasm = folder::read_wasm(&args.file)?;
     let name = args.name.clone().or_else(|| folder::name_of(&args.file)).context("give the Plugin a --name")?;
+    ensure!(
+        names::is_dns_label(&name),
+        "{name:?} is no name for a Plugin: at most 63 lowercase letters, digits and dashes"
+    );
     let api = Api::connect().await?;
     let target = rollout::kind().named(None, &name);
     target.check().map_err(anyhow::Error::msg)?;
@@ -71,17 +75,19 @@ pub async fn run(args: Args) -> Result<()> {
     {
         print(format!("Note: {note}\n"))?;
     }
+    let crds = if args.is_candidate() { crds::missing(&api, crds).await? } else { crds };
+    crds::check_nothing_is_dropped(&api, &crds).await?;
     if args.dry_run {
         return Ok(());
     }
 
     let writer = Writer::new(api.clone(), || true);
-    for object in crds.iter().chain(&pieces::split(&wasm, &home, &name)?) {
+    for object in pieces::split(&wasm, &home, &name)?.iter().chain(&crds) {
         let applied = ObjectRef::of(object).map_err(anyhow::Error::msg)?;
         writer.apply(object).await.with_context(|| format!("cannot apply {applied}"))?;
         print(format!("applied {applied}\n"))?;
     }
-    let written = edit::spec(&api, &target, |spec| next(spec.unwrap_or_default())).await?;
+    let written = edit::spec(&api, &target, |stored| next(stored.map(Spec::of).unwrap_or_default())).await?;
     let (condition, state) = match &spec.candidate {
         Some(candidate) if args.is_candidate() => ("CandidateReady", format!("has a {:?} candidate", candidate.mode)),
         _ => ("Ready", "is Ready".into()),

@@ -1,6 +1,7 @@
 //! `trimtab plugin`: one module a command.
 
 mod build;
+mod crds;
 mod edit;
 mod inspect;
 mod language;
@@ -11,6 +12,7 @@ mod new;
 mod promote;
 mod push;
 mod rbac;
+mod rollback;
 mod test;
 mod toolchain;
 mod wait;
@@ -27,6 +29,7 @@ pub enum Command {
     Push(push::Args),
     Load(load::Args),
     Promote(promote::Args),
+    Rollback(rollback::Args),
     List(list::Args),
 }
 
@@ -39,6 +42,7 @@ pub async fn run(command: Command) -> Result<ExitCode> {
         Command::Push(args) => push::run(args).await?,
         Command::Load(args) => load::run(args).await?,
         Command::Promote(args) => promote::run(args).await?,
+        Command::Rollback(args) => rollback::run(args).await?,
         Command::List(args) => list::run(args).await?,
     }
     Ok(ExitCode::SUCCESS)

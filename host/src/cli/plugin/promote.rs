@@ -3,17 +3,23 @@
 use super::{edit, wait::Wait};
 use crate::cli::print;
 use crate::cluster::Api;
-use crate::model::printable;
+use crate::model::{Object, printable};
+use crate::plugins::Spec;
 use crate::rollout;
 use crate::rollout::status::{Status, Trial};
 use anyhow::{Context, Result};
 
 /// Make a Plugin's candidate its version for every object, and wait until it runs
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  trimtab plugin promote replicas")]
+#[command(
+    after_help = "Examples:\n  trimtab plugin promote replicas\n  trimtab plugin promote replicas --dry-run > replicas.yaml"
+)]
 pub struct Args {
     /// The Plugin's name
     name: String,
+    /// Print the Plugin as it would be, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     wait: Wait,
 }
@@ -22,11 +28,14 @@ pub async fn run(args: Args) -> Result<()> {
     let api = Api::connect().await?;
     let target = rollout::kind().named(None, &args.name);
     target.check().map_err(anyhow::Error::msg)?;
-    let written = edit::spec(&api, &target, |spec| {
-        let spec = spec.with_context(|| format!("{target} does not exist"))?;
+    let promoted = |stored: Option<&Object>| {
+        let spec = Spec::of(stored.with_context(|| format!("{target} does not exist"))?);
         Ok(spec.for_candidate(spec.candidate.as_ref().with_context(|| format!("{target} has no candidate"))?))
-    })
-    .await?;
+    };
+    if args.dry_run {
+        return print(edit::preview(&api, &target, promoted).await?);
+    }
+    let written = edit::spec(&api, &target, promoted).await?;
     if let Some(Trial { tally, .. }) = Status::of(&written).candidate.filter(|trial| trial.tally.failed > 0) {
         let sample = tally.samples.first().map(|sample| printable(sample, 512)).unwrap_or_default();
         eprintln!("warning: the candidate failed on {} object(s), such as {sample}", tally.failed);

@@ -2,14 +2,14 @@
 
 use crate::cli::print;
 use crate::plugins::folder::read_wasm;
-use crate::rollout::oci::{Credentials, Registry};
+use crate::rollout::oci::{DockerConfig, Repository, parse_reference};
 use crate::sandbox::Sandbox;
 use anyhow::{Context, Result};
 use std::{fs, path::PathBuf};
 
 /// Push a plugin to an OCI registry, and print its reference by digest
 ///
-/// The login comes from the `auths` of Docker's config.json, in DOCKER_CONFIG or ~/.docker.
+/// The login comes from Docker's config.json, in DOCKER_CONFIG or ~/.docker, or from a credential helper that it names.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  trimtab plugin push replicas.wasm registry.example/policies/replicas:1.0")]
 pub struct Args {
@@ -28,17 +28,19 @@ pub async fn run(args: Args) -> Result<()> {
     let wasm = read_wasm(&args.file)?;
     let component = Sandbox::new()?.load(&wasm).await.with_context(|| args.file.display().to_string())?;
     let ca = args.ca.map(|path| fs::read_to_string(&path).with_context(|| path.display().to_string())).transpose()?;
-    let registry = Registry::new(&args.reference, &credentials()?, ca.as_deref(), args.plain_http).await?;
+    let reference = parse_reference(&args.reference)?;
+    let login = docker_config()?.login_by_helper(&reference)?;
+    let repository = Repository::open(reference, login, ca.as_deref(), args.plain_http).await?;
     let (file_name, [imports, exports]) =
         (args.file.file_name().unwrap_or_default().to_string_lossy(), component.interfaces());
-    let pushed = registry.push(wasm, &file_name, &imports, &exports).await;
+    let pushed = repository.push(wasm, &file_name, &imports, &exports).await;
     print(pushed.with_context(|| format!("cannot push to {}", args.reference))? + "\n")
 }
 
-fn credentials() -> Result<Credentials> {
+fn docker_config() -> Result<DockerConfig> {
     let dir = std::env::var_os("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(".docker")));
     match dir.map(|dir| dir.join("config.json")).filter(|path| path.exists()) {
-        Some(path) => Credentials::parse(&fs::read(&path)?).with_context(|| path.display().to_string()),
-        None => Ok(Credentials::default()),
+        Some(path) => DockerConfig::parse(&fs::read(&path)?).with_context(|| path.display().to_string()),
+        None => Ok(DockerConfig::default()),
     }
 }

@@ -1,0 +1,103 @@
+//! Docker's `config.json`, which is also what a pull Secret holds.
+
+use super::{Reference, is_under};
+use anyhow::{Result, anyhow, bail};
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use reqwest::RequestBuilder;
+use serde::Deserialize;
+use serde_json::json;
+use std::collections::BTreeMap;
+
+/// The key under which Docker keeps the login for `docker.io`.
+const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DockerConfig {
+    auths: BTreeMap<String, Login>,
+    cred_helpers: BTreeMap<String, String>,
+    creds_store: String,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Login {
+    auth: String,
+    username: String,
+    password: String,
+    /// Is exchanged for a token.
+    pub(super) identitytoken: String,
+    /// Is one already.
+    pub(super) registrytoken: String,
+}
+
+impl DockerConfig {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        // serde's message could quote a password.
+        serde_json::from_str(&encoding_rs::UTF_8.decode(json).0)
+            .map_err(|error| anyhow!("the registry credentials are not a Docker config: line {}", error.line()))
+    }
+
+    /// The entry of `auths` with the longest path that holds the repository.
+    pub fn login(&self, reference: &Reference) -> Login {
+        let fitting = self.auths.iter().filter(|(key, _)| is_under(reference, &path_of(key)));
+        fitting.max_by_key(|(key, _)| path_of(key).len()).map(|(_, login)| login.clone()).unwrap_or_default()
+    }
+
+    /// This runs a program that the file names, so it is for the user's own file and never for a Secret.
+    pub fn login_by_helper(&self, reference: &Reference) -> Result<Login> {
+        let server = if reference.registry() == "docker.io" { DOCKER_HUB } else { reference.registry() };
+        let helper = self.cred_helpers.get(server).unwrap_or(&self.creds_store);
+        if helper.is_empty() {
+            return Ok(self.login(reference));
+        }
+        let only_it = json!({"credsStore": helper}).to_string();
+        match docker_credential::get_credential_from_reader(only_it.as_bytes(), server) {
+            Ok(DockerCredential::UsernamePassword(username, password)) => {
+                Ok(Login { username, password, ..Login::default() })
+            }
+            Ok(DockerCredential::IdentityToken(identitytoken)) => Ok(Login { identitytoken, ..Login::default() }),
+            Err(CredentialRetrievalError::HelperFailure { stdout, .. }) if stdout.contains("credentials not found") => {
+                Ok(self.login(reference))
+            }
+            Err(error) => bail!("docker-credential-{helper}: {error}"),
+        }
+    }
+}
+
+impl Login {
+    pub(super) fn with_password(&self, request: RequestBuilder) -> RequestBuilder {
+        let joined = BASE64_STANDARD_NO_PAD.decode(self.auth.trim().trim_end_matches('=')).unwrap_or_default();
+        match String::from_utf8_lossy(&joined).split_once(':').unwrap_or((&self.username, &self.password)) {
+            ("", _) => request,
+            (user, password) => request.basic_auth(user, Some(password)),
+        }
+    }
+}
+
+/// A key may be a URL, as older tools write it.
+fn path_of(key: &str) -> String {
+    let path = key.rsplit("://").next().unwrap_or(key).trim_end_matches('/');
+    let (host, rest) = path.split_once('/').unwrap_or((path, ""));
+    let host = if matches!(host, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { host };
+    format!("{host}/{}", if matches!(rest, "v1" | "v2") { "" } else { rest })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_is_for_its_own_path_and_the_longest_wins() {
+        let keys = ["r.example/a", "r.example/a/deep", "https://r.example:5000/v2/", "r.example/b", DOCKER_HUB];
+        let auths = BTreeMap::from(keys.map(|key| (key, json!({"username": key}))));
+        let config = DockerConfig::parse(json!({"auths": auths}).to_string().as_bytes()).unwrap();
+        let user = |reference: &str| config.login(&reference.parse().unwrap()).username;
+        assert_eq!(
+            ["r.example/a/x:1", "r.example/a/deep/x", "r.example:5000/x", "r.example/b", "team/x"].map(user),
+            keys
+        );
+        assert_eq!(["r.example/ab/x", "r.example/c", "r.example.net/a/x"].map(user), [""; 3]);
+    }
+}

@@ -1,0 +1,226 @@
+//! The few requests of the OCI distribution API that plugins need. The published clients can neither exchange an
+//! identity token nor take a verifier for a self-signed certificate.
+
+use super::{Reference, logins::Login, tls};
+use crate::model::{limits, printable};
+use crate::rollout::fetch::digest_of;
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION, WWW_AUTHENTICATE};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{collections::BTreeMap, time::Duration};
+use url::{Host, Url, form_urlencoded};
+
+const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
+const ANY_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
+/// What registries take at most.
+const MANIFEST_BYTES: usize = 4 * limits::MIB;
+
+/// An image manifest, which has layers, or an index, which has manifests.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// Of the bytes that came.
+    #[serde(skip)]
+    pub digest: String,
+    pub layers: Vec<Descriptor>,
+    pub manifests: Vec<Descriptor>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Descriptor {
+    pub media_type: String,
+    pub digest: String,
+    pub platform: Value,
+    pub size: u64,
+    pub annotations: BTreeMap<String, String>,
+}
+
+pub struct Repository {
+    pub reference: Reference,
+    client: Client,
+    /// Ends in `/v2/NAME/`.
+    url: Url,
+    login: Login,
+    /// From the registry's token service.
+    token: parking_lot::Mutex<Option<String>>,
+}
+
+impl Repository {
+    /// `ca` is PEM text. As with Docker, a registry on loopback may speak plain HTTP without being asked to.
+    pub async fn open(reference: Reference, login: Login, ca: Option<&str>, plain_http: bool) -> Result<Self> {
+        let client = Client::builder()
+            .tls_backend_preconfigured(tls::config(ca)?)
+            .user_agent(concat!("trimtab/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(10))
+            .read_timeout(Duration::from_secs(30))
+            .build()?;
+        let at =
+            |scheme| Url::parse(&format!("{scheme}://{}/v2/{}/", reference.resolve_registry(), reference.repository()));
+        let plain = at("http")?;
+        let is_plain = plain_http || (is_loopback(&plain) && ca.is_none() && speaks_plain_http(&plain).await);
+        let url = if is_plain { plain } else { at("https")? };
+        Ok(Self { reference, client, url, login, token: Default::default() })
+    }
+
+    /// By tag or digest.
+    pub async fn manifest(&self, name: &str) -> Result<Option<Manifest>> {
+        let manifest = self.document("manifests", name).await?;
+        let is_other = |manifest: &Manifest| name.contains(':') && manifest.digest != name;
+        ensure!(!manifest.as_ref().is_some_and(is_other), "the registry's manifest does not have the digest {name}");
+        Ok(manifest)
+    }
+
+    /// The manifests that say they are about this one. A registry without that API lists them under a tag.
+    pub async fn referrers(&self, digest: &str) -> Result<Vec<Descriptor>> {
+        let index = match self.document("referrers", digest).await {
+            Ok(Some(index)) => Some(index),
+            Ok(None) | Err(_) => self.manifest(&digest.replace(':', "-")).await?,
+        };
+        Ok(index.unwrap_or_default().manifests)
+    }
+
+    /// `what` names the limit.
+    pub async fn blob(&self, digest: &str, most: usize, what: &str) -> Result<Vec<u8>> {
+        let response = self.send(Method::GET, self.url_of("blobs", digest)?, |it| it).await?;
+        let bytes = read(succeeded(response).await?, most, what).await?;
+        ensure!(digest_of(&bytes) == digest, "the registry's bytes do not have the digest {digest}");
+        Ok(bytes)
+    }
+
+    /// In one piece, which every registry takes. Returns its descriptor.
+    pub(super) async fn push_blob(&self, media_type: &str, bytes: Vec<u8>) -> Result<Value> {
+        let (digest, bytes) = (digest_of(&bytes), bytes::Bytes::from(bytes));
+        let start = self.send(Method::POST, self.url.join("blobs/uploads/")?, |it| it.header("content-length", 0));
+        let started = succeeded(start.await?).await?;
+        let location = started.headers().get(LOCATION).context("the registry did not say where to upload")?;
+        let mut url = started.url().join(location.to_str()?)?;
+        url.query_pairs_mut().append_pair("digest", &digest);
+        let upload = |it: RequestBuilder| it.header(CONTENT_TYPE, "application/octet-stream").body(bytes.clone());
+        succeeded(self.send(Method::PUT, url, upload).await?).await?;
+        Ok(json!({"mediaType": media_type, "digest": digest, "size": bytes.len()}))
+    }
+
+    /// Under the reference's tag. Returns its digest.
+    pub(super) async fn push_manifest(&self, config: Value, layer: Value) -> Result<String> {
+        let text =
+            json!({"schemaVersion": 2, "mediaType": MANIFEST_TYPE, "config": config, "layers": [layer]}).to_string();
+        let url = self.url_of("manifests", self.reference.tag().unwrap_or("latest"))?;
+        succeeded(self.send(Method::PUT, url, |it| it.header(CONTENT_TYPE, MANIFEST_TYPE).body(text.clone())).await?)
+            .await?;
+        Ok(digest_of(text.as_bytes()))
+    }
+
+    async fn document(&self, section: &str, name: &str) -> Result<Option<Manifest>> {
+        let response =
+            self.send(Method::GET, self.url_of(section, name)?, |it| it.header(ACCEPT, ANY_MANIFEST)).await?;
+        if response.status() == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let bytes = read(succeeded(response).await?, MANIFEST_BYTES, "a manifest").await?;
+        let manifest = serde_json::from_slice(&bytes).with_context(|| format!("{name} is not a manifest"))?;
+        Ok(Some(Manifest { digest: digest_of(&bytes), ..manifest }))
+    }
+
+    /// A digest may come from the registry or from a status.
+    fn url_of(&self, section: &str, name: &str) -> Result<Url> {
+        let is_word =
+            name.chars().all(|it| it.is_ascii_alphanumeric() || "_.:-".contains(it)) && !name.starts_with('.');
+        ensure!(is_word, "{:?} is neither a tag nor a digest", printable(name, 100));
+        Ok(self.url.join(&format!("{section}/{name}"))?)
+    }
+
+    /// Signs in when it is asked to, and to the registry alone.
+    async fn send(
+        &self,
+        method: Method,
+        url: Url,
+        fill: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response> {
+        let is_ours = |url: &Url| url.origin() == self.url.origin();
+        let request = || fill(self.client.request(method.clone(), url.clone()));
+        let token = self.token.lock().clone().filter(|_| is_ours(&url));
+        let response = token.into_iter().fold(request(), RequestBuilder::bearer_auth).send().await?;
+        if response.status() != StatusCode::UNAUTHORIZED || !is_ours(response.url()) {
+            return Ok(response);
+        }
+        let Some(challenge) = bearer_challenge(&response) else {
+            return Ok(self.login.with_password(request()).send().await?);
+        };
+        let token = self.get_token(challenge, if method == Method::GET { "pull" } else { "pull,push" }).await?;
+        *self.token.lock() = Some(token.clone());
+        Ok(request().bearer_auth(token).send().await?)
+    }
+
+    async fn get_token(&self, mut challenge: BTreeMap<String, String>, actions: &str) -> Result<String> {
+        let Login { registrytoken, identitytoken, .. } = &self.login;
+        if !registrytoken.is_empty() {
+            return Ok(registrytoken.clone());
+        }
+        let mut realm = Url::parse(&challenge.remove("realm").unwrap_or_default())
+            .context("the registry names no valid token service")?;
+        ensure!(realm.scheme() == "https" || self.url.scheme() == "http", "the registry's token service has no TLS");
+        let scope = format!("repository:{}:{actions}", self.reference.repository());
+        let service = challenge.get("service").map(|service| ("service", &**service));
+        let wish = Vec::from_iter(service.into_iter().chain([("scope", &*scope)]));
+        let request = if identitytoken.is_empty() {
+            realm.query_pairs_mut().extend_pairs(wish);
+            self.login.with_password(self.client.get(realm))
+        } else {
+            let grant = [("grant_type", "refresh_token"), ("refresh_token", identitytoken), ("client_id", "trimtab")];
+            let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(wish).extend_pairs(grant).finish();
+            self.client.post(realm).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
+        };
+        let answer = read(succeeded(request.send().await?).await?, limits::MIB, "a token").await?;
+        let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
+        let token =
+            ["token", "access_token"].into_iter().find_map(|key| answer[key].as_str().filter(|it| !it.is_empty()));
+        Ok(token.context("the registry's token service gave no token")?.into())
+    }
+}
+
+/// Its parameters.
+fn bearer_challenge(response: &Response) -> Option<BTreeMap<String, String>> {
+    let headers = response.headers().get_all(WWW_AUTHENTICATE).iter().flat_map(|header| header.to_str());
+    let mut challenges = headers.flat_map(http_auth::parse_challenges).flatten();
+    let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))?;
+    Some(bearer.params.iter().map(|(name, value)| (name.to_lowercase(), value.to_unescaped())).collect())
+}
+
+async fn succeeded(response: Response) -> Result<Response> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let body = read(response, limits::MIB, "an error").await.unwrap_or_default();
+    let errors: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let why = errors["errors"][0]["message"].as_str().map(|why| format!(": {}", printable(why, 300)));
+    bail!("the registry answered {}{}", status.to_string().to_lowercase(), why.unwrap_or_default())
+}
+
+async fn read(mut response: Response, most: usize, what: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        bytes.extend_from_slice(&chunk);
+        ensure!(bytes.len() <= most, "it is over the limit of {} MiB for {what}", most / limits::MIB);
+    }
+    Ok(bytes)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
+}
+
+/// A TLS server answers a plain request with 400, or not at all.
+async fn speaks_plain_http(url: &Url) -> bool {
+    let client = Client::builder().tls_certs_only([]).no_proxy().timeout(Duration::from_secs(5)).build();
+    let (Ok(client), Ok(root)) = (client, url.join("/v2/")) else { return false };
+    client.get(root).send().await.is_ok_and(|response| response.status() != 400)
+}

@@ -1,0 +1,88 @@
+//! Takes a controller's marks off objects, and leaves them running.
+
+use crate::cluster::{Api, Writer};
+use crate::model::{Action, Object, Write, names};
+use crate::planner::{ownership::Owner, record};
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use std::sync::Arc;
+
+const TRIES: usize = 5;
+
+pub struct Release<'a> {
+    /// None is every one.
+    pub controller: Option<&'a str>,
+}
+
+impl Release<'_> {
+    fn covers(&self, controller: &str) -> bool {
+        self.controller.is_none_or(|it| it == controller)
+    }
+
+    /// A ReplicaSet copies its Deployment's annotations, so the annotation alone does not make a child.
+    pub fn owner(&self, object: &Object) -> Option<Owner> {
+        let is_child =
+            |owner: &Owner| object.meta.labels.contains_key(names::MANAGED_LABEL) || owner.is_attached(object);
+        Owner::of(object).filter(|owner| self.covers(&owner.controller) && is_child(owner))
+    }
+
+    /// A patch that takes off some of what is left.
+    pub fn next_change(&self, object: &Object) -> Option<Value> {
+        if let Some(owner) = self.owner(object) {
+            return Some(owner.releasing(object));
+        }
+        let is_covered =
+            |name: &str, prefix: &str| name.strip_prefix(prefix).is_some_and(|controller| self.covers(controller));
+        if let Some(key) = object.meta.annotations.keys().find(|key| is_covered(key, names::INVENTORY_PREFIX)) {
+            return Some(json!({"metadata": {"annotations": {key: null}}}));
+        }
+        let is_ours = |finalizer: &&String| {
+            is_covered(finalizer, names::FINALIZER_PREFIX) || is_covered(finalizer, names::HOLD_PREFIX)
+        };
+        record::finalizer_patch(object, object.meta.finalizers.iter().find(is_ours)?, false, false)
+    }
+
+    /// Takes all of it off.
+    pub async fn free(&self, api: &Api, writer: &Writer, object: Arc<Object>) -> Result<()> {
+        self.change(api, writer, object, None, |object| self.next_change(object)).await
+    }
+
+    /// Takes off only what makes it this parent's child. If it is a parent too, its own children come first.
+    pub async fn disown(
+        &self,
+        api: &Api,
+        writer: &Writer,
+        child: Arc<Object>,
+        by: &Owner,
+        account: Option<&str>,
+    ) -> Result<()> {
+        let releasing =
+            |it: &Object| self.owner(it).filter(|owner| owner.is_namesake(by)).map(|owner| owner.releasing(it));
+        self.change(api, writer, child, account, releasing).await
+    }
+
+    async fn change(
+        &self,
+        api: &Api,
+        writer: &Writer,
+        object: Arc<Object>,
+        account: Option<&str>,
+        next_change: impl Fn(&Object) -> Option<Value>,
+    ) -> Result<()> {
+        let (mut current, mut conflicts) = (Some(object), 0);
+        while let Some((object, patch)) = current.and_then(|object| next_change(&object).map(|patch| (object, patch))) {
+            let write = Write::patch(Action::Release, &object, patch, "trimtab".into(), "");
+            match writer.write(&Write { account: account.map(String::from), ..write }).await {
+                Ok(_) => {}
+                Err(error) if matches!(error.code, 404 | 409) && conflicts < TRIES => conflicts += 1,
+                Err(error) => return Err(error.into()),
+            }
+            // The answer to a patch that lets an object go still shows the object.
+            current = api.get(&object.reference, None).await?;
+            if current.as_ref().is_some_and(|after| after.meta.resource_version == object.meta.resource_version) {
+                bail!("something in the cluster undoes the change");
+            }
+        }
+        Ok(())
+    }
+}
