@@ -4,5 +4,6 @@ description: A Kubernetes controller whose decisions are made by sandboxed WebAs
 type: application
 version: 0.1.0
 appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
 annotations:
   licenses: Apache-2.0

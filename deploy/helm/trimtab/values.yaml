@@ -21,12 +21,32 @@ admission:
   # Lets the rules that have `admission` act on what others write too. Read docs/security.md first.
   enabled: false
 
+# With any entry in `registries`, the host runs only the Plugins that one of these keys has signed.
+signatures:
+  registries: []
+  # - prefix: registry.example/policies
+  #   publicKeys: ["-----BEGIN PUBLIC KEY-----\n..."]
+  # Lets unsigned plugins in ConfigMaps run all the same, as `trimtab plugin load` makes them.
+  allowConfigMaps: false
+
+# The first two need the Prometheus Operator's CRDs. Their `labels` are for its selectors.
+monitoring:
+  serviceMonitor: {enabled: false, interval: 30s, labels: {}}
+  # `job` is the label that your scrapes have. The default is the ServiceMonitor's.
+  alerts: {enabled: false, job: "", labels: {}}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+
 # The most requests that a replica has under way to the API server. One namespace's writes get half at most.
 maxRequests: 128
 
 logFormat: json
-# Such as RUST_LOG or HTTPS_PROXY.
+# Such as RUST_LOG, HTTPS_PROXY or SSL_CERT_FILE.
 env: []
+envFrom: []
+extraArgs: []
+extraVolumes: []
+extraVolumeMounts: []
 
 # The limit covers the child process that compiles a plugin, which takes about 400 MiB for a large one.
 resources:
@@ -35,8 +55,24 @@ resources:
 # For pulled and compiled plugins.
 cacheSize: 1Gi
 
+# Both are laid over the restricted Pod Security profile. On OpenShift, set the user and the group to null.
+podSecurityContext: {runAsUser: 65532, runAsGroup: 65532}
+securityContext: {}
+
+nameOverride: ""
+fullnameOverride: ""
+serviceAccount: {create: true, name: "", annotations: {}}
+podDisruptionBudget: {enabled: true}
+commonLabels: {}
+deploymentAnnotations: {}
+podLabels: {}
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []
 affinity: {}
+# The default spreads the replicas over nodes.
+topologySpreadConstraints: []
+hostAliases: []
+dnsPolicy: ""
+dnsConfig: {}

@@ -1,10 +1,15 @@
-{{- $name := include "trimtab.name" . -}}
+{{- $name := include "trimtab.clusterName" . -}}
+{{- if dig "create" true (.Values.serviceAccount | default dict) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ $name }}
+  name: {{ include "trimtab.account" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "trimtab.labels" . | nindent 4 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- end }}
 
 {{- /* Wherever the host serves parents. */}}
 {{- range $namespace := .Values.namespaces | default (list "") }}

@@ -4,7 +4,7 @@
 {{- with .Values.namespaces }}
 {{- $name = printf "%s-%s" $name (sortAlpha . | join "," | sha256sum | trunc 12) }}
 {{- end }}
-{{- $role := printf "%s-admission" (include "trimtab.name" .) }}
+{{- $role := printf "%s-admission" (include "trimtab.clusterName" .) }}
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,9 +1,13 @@
+{{- $signatures := include "trimtab.signatures" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ include "trimtab.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "trimtab.labels" . | nindent 4 }}
+  {{- with .Values.deploymentAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
@@ -12,16 +16,15 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     metadata:
-      labels: {{- include "trimtab.labels" . | nindent 8 }}
-      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+      labels: {{- include "trimtab.labelsWith" (dict "root" . "more" .Values.podLabels) | nindent 8 }}
+      {{- /* A host reads its keys once, so new ones need new Pods. */}}
+      {{- $restart := ternary (dict "trimtab.dev/signatures" (sha256sum $signatures)) dict (ne $signatures "") }}
+      annotations: {{- merge $restart (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
-      serviceAccountName: {{ include "trimtab.name" . }}
+      serviceAccountName: {{ include "trimtab.account" . | quote }}
       enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{- mergeOverwrite $restricted (.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
       containers:
         - name: trimtab
           {{- with .Values.image }}
@@ -42,6 +45,15 @@ spec:
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}
+            {{- if $signatures }}
+            - --signatures=/etc/trimtab/signatures/signatures.yaml
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           env:
             - {name: TRIMTAB_CACHE_DIR, value: /var/cache/trimtab}
             {{- with .Values.env }}
@@ -69,22 +81,36 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- $confined := fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" }}
+          securityContext: {{- mergeOverwrite $confined (.Values.securityContext | default dict) | toYaml | nindent 12 }}
           volumeMounts:
             - {name: cache, mountPath: /var/cache/trimtab}
+            {{- if $signatures }}
+            - {name: signatures, mountPath: /etc/trimtab/signatures, readOnly: true}
+            {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - name: cache
           emptyDir: {sizeLimit: {{ .Values.cacheSize | quote }}}
+        {{- if $signatures }}
+        - {name: signatures, configMap: {name: {{ include "trimtab.name" . }}-signatures}}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
       topologySpreadConstraints:
+      {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+      {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "trimtab.selector" . | nindent 14 }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- end }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "hostAliases" "dnsPolicy" "dnsConfig" }}
       {{- with $value }}
       {{ $field }}: {{ toJson . }}
       {{- end }}

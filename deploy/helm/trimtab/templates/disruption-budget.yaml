@@ -1,3 +1,4 @@
+{{- if dig "enabled" true (.Values.podDisruptionBudget | default dict) }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -9,3 +10,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "trimtab.selector" . | nindent 6 }}
+{{- end }}

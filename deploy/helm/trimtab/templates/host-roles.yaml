@@ -1,4 +1,4 @@
-{{- $name := include "trimtab.name" . -}}
+{{- $name := include "trimtab.clusterName" . -}}
 # What the host needs beyond `edit`, wherever it serves parents.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,7 +1,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "trimtab.name" . }}-edit-bundles
+  name: {{ include "trimtab.clusterName" . }}-edit-bundles
   labels:
     {{- include "trimtab.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
@@ -14,7 +14,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "trimtab.name" . }}-view-bundles
+  name: {{ include "trimtab.clusterName" . }}-view-bundles
   labels:
     {{- include "trimtab.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
