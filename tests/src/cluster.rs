@@ -36,6 +36,21 @@ pub struct Account {
     pub kubeconfig: PathBuf,
 }
 
+impl Account {
+    pub fn token(&self) -> String {
+        text(&self.config()["users"][0]["user"]["token"]).into()
+    }
+
+    /// Replaces the `user` in its kubeconfig.
+    pub fn sign_in_by(&self, user: Value) {
+        write_kubeconfig(&self.kubeconfig, self.config()["clusters"][0]["cluster"].take(), user);
+    }
+
+    fn config(&self) -> Value {
+        crate::yaml(&std::fs::read_to_string(&self.kubeconfig).expect("read the kubeconfig"))
+    }
+}
+
 /// A control plane on loopback. It ends with its last handle, or with this process.
 pub struct Cluster {
     /// The administrator's client.

@@ -24,6 +24,7 @@ mod proxy;
 mod quiet;
 mod registry;
 mod server;
+mod signer;
 mod wait;
 mod webhook;
 
@@ -43,6 +44,7 @@ pub use proxy::Proxy;
 pub use registry::Registry;
 pub use serde_json::{Value, json};
 pub use server::{Authority, Server};
+pub use signer::Signer;
 pub use wait::{eventually, wait_for_the_next_second};
 pub use webhook::Webhook;
 

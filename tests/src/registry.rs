@@ -92,9 +92,12 @@ impl Registry {
     /// An open registry's manifest, as another client reads it.
     #[track_caller]
     pub fn manifest(&self, reference: &str) -> Value {
-        let mut crane = Command::new("crane");
-        let text = Output::of(crane.env("DOCKER_CONFIG", &self.folder).args(["manifest", reference]), b"").success();
-        serde_json::from_str(&text).expect("a manifest")
+        serde_json::from_str(&self.crane(&["manifest", reference])).expect("a manifest")
+    }
+
+    #[track_caller]
+    pub fn crane(&self, args: &[&str]) -> String {
+        Output::of(Command::new("crane").env("DOCKER_CONFIG", &self.folder).args(args), b"").success().trim().into()
     }
 
     /// A pull Secret with the right login, or with another `USER:PASSWORD`.

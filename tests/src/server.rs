@@ -12,7 +12,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 /// A certificate authority, and one certificate from it that serves a server and its clients.
 pub struct Authority {
-    root: CertifiedIssuer<'static, KeyPair>,
+    root: Certificate,
     certificate: Certificate,
     key: KeyPair,
 }
@@ -25,7 +25,16 @@ impl Authority {
         root.distinguished_name.push(DnType::CommonName, "test authority");
         let root = CertifiedIssuer::self_signed(root, root_key).expect("make an authority");
         let certificate = CertificateParams::new([name.to_owned()]).and_then(|it| it.signed_by(&key, &root));
-        Self { certificate: certificate.expect("make a certificate"), root, key }
+        Self { certificate: certificate.expect("make a certificate"), root: root.as_ref().clone(), key }
+    }
+
+    /// As `openssl req -x509` makes it: the server shows the authority's own certificate.
+    pub fn self_signed(name: &str) -> Self {
+        let key = KeyPair::generate().expect("make a key");
+        let mut params = CertificateParams::new([name.to_owned()]).expect("a name");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let root = params.self_signed(&key).expect("make a certificate");
+        Self { certificate: root.clone(), root, key }
     }
 
     pub fn pem(&self) -> String {

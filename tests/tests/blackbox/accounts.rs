@@ -86,3 +86,19 @@ fn an_inventory_copied_from_another_bundle_deletes_nothing() {
     ns.set("bundle/copy", "/metadata/annotations", theirs["metadata"]["annotations"].clone());
     assert_eq!(host.writes_to("configmaps", mark), ["patch configmaps/own"]);
 }
+
+#[test]
+fn an_account_that_is_missing_or_blind_learns_nothing_about_another_namespace() {
+    let (ns, _host) = start();
+    let elsewhere = ns.cluster.namespace();
+    let _theirs = Host::new(&elsewhere).started();
+    elsewhere.deploy(bundle("payroll", secret("login", "1")));
+    let prying = || as_deployer(secret("login", "2").with("/metadata/namespace", elsewhere.name.as_str()));
+    let said = ns.deploy_stalled(prying());
+    assert!(said.starts_with("AccountMissing") && said.contains("deployer"), "{said}");
+
+    ns.grant("deployer", "RoleBinding", "view");
+    let said = ns.wait_condition("bundle/app", "Stalled", "True", "forbidden");
+    let shown = json!([ns.get("bundle/app"), ns.list("events")]).to_string();
+    assert!(said.contains("deployer") && !shown.contains("payroll"), "{shown}");
+}

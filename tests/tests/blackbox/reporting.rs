@@ -88,3 +88,35 @@ fn a_secrets_values_reach_no_log_event_status_or_annotation() {
         assert!(!shown.contains(value) && !shown.contains(&BASE64_STANDARD.encode(value)), "{value} is in {shown}");
     }
 }
+
+#[test]
+fn a_secrets_value_is_masked_where_a_refusal_quotes_it() {
+    let (ns, host) = start();
+    let _webhook = Webhook::denying(&ns, &["secrets"], |secret| {
+        let value = BASE64_STANDARD.decode(secret["data"]["key"].as_str()?).ok()?;
+        Some(format!("weak: {}", json!(String::from_utf8(value).ok()?)))
+    });
+    let chunked = |manifest: Value| trimtab_with_input(&["bundle", "app", "-f", "-"], manifest.to_string()).objects();
+    ns.apply(chunked(secret("login", r#"it's "hunter" <2>"#)));
+    ns.wait_condition("bundle/app", "Ready", "False", "weak: ");
+    let source = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {password: !!float 1e99912345}}";
+    ns.apply(object("v1", "Secret", "source").with("/stringData/manifests", source));
+    ns.deploy_stalled(bundle_from("parsed", "source"));
+    host.settle();
+    let shown = format!("{}{}", json!([ns.list("bundles"), ns.list("events")]), host.log());
+    assert!(!shown.contains("hunter") && !shown.contains("99912345"), "{shown}");
+}
+
+#[test]
+fn a_name_cannot_turn_the_text_around() {
+    let (ns, host) = start();
+    let role = object("rbac.authorization.k8s.io/v1", "Role", "safe\u{202e}live");
+    ns.deploy(as_admin(&ns, role.clone()));
+    ns.deploy_stalled(bundle("rival", role.clone()));
+    let explained = ns.trimtab(&["explain", "bundle/app", "-n", &ns.name]).success();
+    let planned = trimtab_with_input(&["plan", "-f", "-"], as_admin(&ns, role).to_string()).success();
+    let said = json!([ns.field("bundle/rival", "/status"), ns.events("bundle/rival")]).to_string();
+    for text in [explained, planned, said, host.log()] {
+        assert!(text.contains("safe") && !text.contains('\u{202e}'), "{text}");
+    }
+}

@@ -31,6 +31,10 @@ impl Policy for Unruly {
             act => perform(act, 0, cx).and_then(|()| change.apply()),
         }
     }
+
+    fn health(live: &Value, _: &Context) -> Result<Health> {
+        Ok(live.annotation("sulks").map_or(Health::Ready, |why| Health::progressing("Sulking", why)))
+    }
 }
 
 /// A Service's annotation `act` says what to do, and so does the config for every Service.

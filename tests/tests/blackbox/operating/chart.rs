@@ -13,8 +13,7 @@ pub fn bare_home() -> Namespace {
 
 /// Runs `helm install` or `upgrade`, and returns the Pods' spec once both are admitted and ready.
 pub fn release(home: &Namespace, verb: &str, flags: &[&str]) -> Value {
-    let chart = repository().join("deploy/helm/trimtab").display().to_string();
-    home.helm(&[&[verb, "trimtab", &chart], flags].concat()).success();
+    home.helm(&[&[verb, "trimtab", &chart_folder()], flags].concat()).success();
     home.wait_field("deployment/trimtab", "/status/readyReplicas", 2)["spec"]["template"]["spec"].take()
 }
 

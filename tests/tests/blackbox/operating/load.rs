@@ -2,10 +2,6 @@
 
 use super::*;
 
-fn load(ns: &Namespace, plugin: &str, flags: &[&str]) -> Output {
-    ns.trimtab(&[&["plugin", "load", &plugin_file(plugin), "--namespace", &ns.name], flags].concat())
-}
-
 #[test]
 fn load_shows_what_a_plugin_needs_stores_it_by_digest_and_waits_until_it_runs() {
     let ns = private_namespace();
@@ -95,8 +91,29 @@ fn a_large_plugin_is_split_and_the_pieces_that_no_plugin_names_are_removed() {
     ns.apply(bundle("app", deployment("web", 2)));
     ns.wait_field("deployment/web", REPLICAS, 3);
 
-    assert!(!load(1, "policy").success().contains("deleted"), "a rollback needs the previous version");
+    host.until_idle(|| {
+        assert!(!load(1, "policy").success().contains("deleted"), "a rollback needs the previous version")
+    });
     assert_eq!(load(2, "policy").success().matches("deleted ConfigMap").count(), 3);
     let left = ns.names("configmaps");
     assert!(left.len() == 1 + 6 && left.iter().filter(|name| first.contains(name)).eq(&first[..1]), "{left:?}");
+}
+
+#[test]
+fn a_candidate_changes_no_crd_and_no_load_drops_a_field_that_is_in_use() {
+    let ns = private_namespace();
+    let (_host, folder) = (Host::new(&ns).started(), tempfile::tempdir().unwrap());
+    let with_field = |field: &str, flags: &[&str]| {
+        let spec = json!({"type": "object", "properties": {field: {"type": "string"}}});
+        let crd = crd_with_status("Estate").with("/spec/versions/0/schema/openAPIV3Schema/properties/spec", spec);
+        let config = folder.path().join("config.yaml");
+        std::fs::write(&config, json!({"crd": crd}).to_string()).unwrap();
+        load(&ns, "caretaker", &[&["--config", config.to_str().unwrap()], flags].concat())
+    };
+    with_field("site", &[]).success();
+    ns.deploy(custom("Estate", "home", json!({"site": "hill"})));
+    assert!(with_field("place", &["--shadow"]).success().contains("stays as it is"));
+    let said = with_field("place", &[]).failure();
+    assert!(said.contains("would drop spec.site from Estate"), "{said}");
+    assert_eq!(ns.field("estate/home", "/spec/site"), "hill");
 }

@@ -3,15 +3,23 @@
 //! Every host in a cluster runs every Plugin, so a test that makes one has a control plane to itself.
 
 mod chart;
+mod chart_values;
+mod git;
 mod grants;
 mod leadership;
 mod load;
+mod logins;
+mod machines;
+mod monitoring;
 mod observability;
+mod registries;
 mod safe_change;
+mod signatures;
 mod sources;
 mod system;
 
 use std::io::{Read, Write};
+use std::os::unix::fs::DirBuilderExt;
 use trimtab_tests::{objects::*, *};
 
 const POLICY: &str = "plugin/policy";
@@ -36,6 +44,28 @@ fn digest_of(plugin: &str) -> String {
     format!("sha256:{}", String::from_utf8_lossy(&sum.stdout[..64]))
 }
 
+fn load(ns: &Namespace, plugin: &str, flags: &[&str]) -> Output {
+    ns.trimtab(&[&["plugin", "load", &plugin_file(plugin), "--namespace", &ns.name], flags].concat())
+}
+
+fn chart_folder() -> String {
+    repository().join("deploy/helm/trimtab").display().to_string()
+}
+
+/// What the chart makes of these values, as the release `trimtab` in `trimtab-system`.
+#[track_caller]
+fn render(values: &Value) -> Vec<Value> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("values.yaml"), values.to_string()).unwrap();
+    shell(folder.path(), &format!("helm template trimtab '{}' -n trimtab-system -f values.yaml", chart_folder()))
+        .objects()
+}
+
+#[track_caller]
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    objects.iter().find(|object| object["kind"] == kind).expect(kind)
+}
+
 /// Events about cluster-scoped objects are in `default`.
 #[track_caller]
 fn wait_policy_event(ns: &Namespace, part: &str) -> String {
@@ -53,7 +83,9 @@ fn repaired_count(ns: &Namespace, deployment: &str) -> Value {
 /// As in a new Pod, the host has pulled nothing yet. It still shares the compiled plugins, which take long to make.
 pub fn with_nothing_pulled(mut host: Host) -> Host {
     let (cache, shared) = (host.plugins.with_file_name("cache"), repository().join("target/compiled-plugins/compiled"));
-    std::fs::create_dir_all(&shared).and_then(|()| std::fs::create_dir(&cache)).unwrap();
+    for folder in [&shared, &cache] {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).unwrap();
+    }
     std::os::unix::fs::symlink(shared, cache.join("compiled")).unwrap();
     host.env.push(("TRIMTAB_CACHE_DIR".into(), cache.display().to_string()));
     host

@@ -110,3 +110,46 @@ fn an_equal_swap_and_a_shadow_write_to_no_child_and_only_a_regression_is_rolled_
     host.assert_quiet_across_restart();
     assert_eq!(ns.wait_ready(POLICY)["status"]["active"]["config"]["note"], "next");
 }
+
+#[test]
+fn a_first_version_falls_back_to_the_standard_policy_and_a_second_bad_one_to_the_last_good_one() {
+    let ns = private_namespace();
+    let (registry, _host) = (Registry::open(&ns.cluster), Host::new(&ns).started());
+    let (pinned, brittle) = (registry.push("pinned-replicas", "policy:1"), registry.push("brittle", "policy:2"));
+    ns.apply(bundle("app", deployment("odd", 2)));
+    ns.wait_exists("deployment/odd");
+    ns.apply(policy_from(&brittle));
+    ns.wait_condition(POLICY, "Ready", "False", "which the standard policy handles");
+    assert_eq!(repaired_count(&ns, "odd"), 2);
+
+    ns.deploy(bundle("app", config_map("settings", "1")));
+    ns.deploy(policy_from(&pinned));
+    ns.deploy(policy_from(&brittle));
+    // A parent that is younger than a version brings no rollback.
+    wait_for_the_next_second();
+    assert!(ns.deploy_stalled(bundle("young", deployment("odd", 2))).starts_with("PluginTrapped"));
+    ns.apply(policy_from(&brittle).with("/spec/config/note", "a fix that is none"));
+    ns.wait_condition(POLICY, "Ready", "False", "which an earlier version handles");
+    assert_eq!(ns.field(POLICY, ACTIVE), digest_of("pinned-replicas"));
+    ns.wait_field("deployment/odd", REPLICAS, 3);
+}
+
+#[test]
+fn each_of_two_shadows_judges_and_explain_judges_as_the_host_does() {
+    let ns = private_namespace();
+    let _host = Host::new(&ns).started();
+    ns.apply(bundle("app", [deployment("web", 2), deployment("odd", 3)]));
+    ns.wait_exists("deployment/odd");
+    load(&ns, "pinned-replicas", &["--name", "rival", "--shadow"]).success();
+    load(&ns, "brittle", &["--name", "policy", "--shadow"]).success();
+    wait_tally(&ns, [1, 0, 1]);
+    let rival = &ns.wait_field("plugin/rival", "/status/candidate/differed", 1)["status"]["candidate"];
+    assert_eq!([&rival["total"], &rival["agreed"]], [2, 1]);
+
+    ns.apply(crd_with_status("Stunt"));
+    ns.deploy(bundle("moody", object("v1", "ServiceAccount", "moody").annotated("sulks", "nobody asked me")));
+    load(&ns, "unruly", &[]).success();
+    ns.wait_condition("bundle/moody", "Ready", "False", "nobody asked me");
+    let explained = ns.trimtab(&["explain", "serviceaccount/moody", "-n", &ns.name]).success();
+    assert!(explained.contains("nobody asked me"), "{explained}");
+}

@@ -1,4 +1,4 @@
-//! The tests that need root, a container runtime or a registry with logins.
+//! The tests that need root, a container runtime, a registry with logins or promtool.
 
 use super::*;
 
@@ -54,4 +54,14 @@ fn a_private_registry_needs_its_authority_and_the_right_pull_secret() {
     let _replica = with_nothing_pulled(Host::new(&ns)).started();
     ns.apply(bundle("app", deployment("web", 2)));
     ns.wait_field("deployment/web", REPLICAS, 3);
+}
+
+#[test]
+#[ignore = "needs promtool: ./dev test-system"]
+fn the_charts_alerts_fire_for_each_trouble_and_for_nothing_else() {
+    let (folder, rendered) = (tempfile::tempdir().unwrap(), monitoring::monitored());
+    std::fs::write(folder.path().join("alerts.yaml"), of_kind(&rendered, "PrometheusRule")["spec"].to_string())
+        .unwrap();
+    std::fs::copy(repository().join("tests/samples/alerts-test.yaml"), folder.path().join("test.yaml")).unwrap();
+    shell(folder.path(), "promtool check rules alerts.yaml; promtool test rules test.yaml").success();
 }

@@ -90,3 +90,20 @@ fn a_gauge_is_served_for_as_long_as_plans_have_it_and_within_its_limits() {
     ns.delete(HOME);
     wait_for(&[]);
 }
+
+#[test]
+fn a_status_that_the_api_server_refuses_stalls_the_parent_and_leaves_no_stale_ready() {
+    let ns = Cluster::shared().namespace();
+    let fields = json!({"spec": {"x-kubernetes-preserve-unknown-fields": true}, "status": {
+        "type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {"size": {"type": "integer"}},
+    }});
+    ns.apply(crd_with_status("Manor").with("/spec/versions/0/schema/openAPIV3Schema/properties", fields));
+    ns.list("manors");
+    let _host = host_for(&ns, &json!({"config": {"kind": "Manor"}})).started();
+    let sized = |size: Value| custom("Manor", "home", json!({"status": {"size": size}}));
+    ns.deploy(sized(1.into()));
+    let said = ns.deploy_stalled(sized("large".into()));
+    assert!(said.starts_with("StatusRejected") && said.contains("size"), "{said}");
+    ns.wait_event("manor/home", "StatusRejected");
+    assert_eq!(ns.deploy(sized(2.into()))["status"]["size"], 2);
+}

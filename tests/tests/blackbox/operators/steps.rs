@@ -91,3 +91,13 @@ fn children_and_steps_are_written_as_the_account_that_the_parent_names() {
     let done = Vec::from_iter(writes.iter().filter(|write| write.code < Some(300)));
     assert!(done.len() == 2 && done.iter().all(|write| write.acting_as.ends_with(":editor")), "{writes:?}");
 }
+
+#[test]
+fn a_refused_patch_of_a_secret_shows_the_cause_and_no_value() {
+    let (ns, host) =
+        stage_with(json!({"grants": [{"apiGroups": [""], "kinds": ["Secret"], "verbs": ["read", "patch"]}]}));
+    ns.apply(secret("db", "123"));
+    let said = ns.deploy_stalled(home(json!({"steps": [named("Secret", "db").with("/patch/metadata/labels/a", 1)]})));
+    assert!(said.contains("cannot unmarshal number") && !said.contains("MTIz"), "{said}");
+    assert!(!host.log().contains("MTIz"));
+}

@@ -1,0 +1,83 @@
+//! A host that runs only signed plugins.
+
+use super::*;
+
+/// With the file that the chart makes of these values.
+fn host_trusting(ns: &Namespace, signatures: Value) -> Host {
+    let host = with_nothing_pulled(Host::new(ns));
+    let rendered = render(&json!({"signatures": signatures}));
+    let file = host.plugins.with_file_name("signatures.yaml");
+    std::fs::write(&file, of_kind(&rendered, "ConfigMap")["data"]["signatures.yaml"].as_str().unwrap()).unwrap();
+    host.with_args(&["--signatures", file.to_str().unwrap()]).started()
+}
+
+#[test]
+fn only_what_a_trusted_key_has_signed_runs_and_a_refused_version_displaces_nothing() {
+    let ns = private_namespace();
+    let registry = Registry::open(&ns.cluster);
+    let [ours, strangers] = [(); 2].map(|()| [2, 3].map(Signer::new));
+    let trusted = json!({"registries": [
+        {"prefix": registry.reference("team"), "publicKeys": ours.each_ref().map(Signer::public_key)},
+        {"prefix": registry.reference("guests"), "publicKeys": strangers.each_ref().map(Signer::public_key)},
+    ]});
+    let host = host_trusting(&ns, trusted.clone());
+    ns.apply(bundle("app", deployment("web", 2)));
+    let refuses = |version: Value, why: &str| {
+        ns.apply(version);
+        let said = ns.wait_condition(POLICY, "Ready", "False", "");
+        assert!(said.starts_with("Untrusted") && said.contains(why), "{said}");
+    };
+    refuses(policy_from(&registry.push("pinned-replicas", "team/first:1")), "is not signed");
+    assert_eq!(repaired_count(&ns, "web"), 2);
+
+    for (index, (signer, stranger)) in ours.iter().zip(&strangers).enumerate() {
+        let push = |plugin, name| registry.push(plugin, &format!("team/{name}-{index}:1"));
+        let signed = push("pinned-replicas", "policy");
+        signer.sign(&signed);
+        let by_tag = policy_from(&registry.reference(&format!("team/policy-{index}:1")));
+        ns.deploy(by_tag.with("/spec/config/replicas", 4 + index));
+        ns.wait_field("deployment/web", REPLICAS, 4 + index);
+
+        refuses(policy_from(&push("brittle", "unsigned")), "is not signed");
+        let foreign = push("brittle", "foreign");
+        stranger.sign(&foreign);
+        refuses(policy_from(&foreign), "not signed by a key that this host trusts");
+        let forged = push("brittle", "policy");
+        registry.crane(&["copy", &signer.signature_tag(&signed), &signer.signature_tag(&forged)]);
+        refuses(policy_from(&forged), "made for another digest");
+        assert_eq!(ns.field(POLICY, ACTIVE), digest_of("pinned-replicas"));
+        assert_eq!(repaired_count(&ns, "web"), 4 + index);
+    }
+    let beside = registry.push("brittle", "team-b/policy:1");
+    ours[0].sign(&beside);
+    refuses(policy_from(&beside), "has no key for this repository");
+
+    // The tag has moved to an unsigned version, and a new replica checks the pinned one.
+    host.stop();
+    let replica = host_trusting(&ns, trusted.clone());
+    assert_eq!(repaired_count(&ns, "web"), 5);
+    ns.apply(plugin("policy", json!({"bundled": "deployment"})).with("/spec/candidate/source/oci", beside));
+    ns.wait_condition(POLICY, "CandidateReady", "False", "Untrusted");
+
+    let said = load(&ns, "at-least-two", &[]).failure();
+    assert!(said.contains("a ConfigMap has no signature"), "{said}");
+    replica.stop();
+    let _lenient = host_trusting(&ns, trusted.with("/allowConfigMaps", true));
+    ns.wait_ready("plugin/at-least-two");
+}
+
+#[test]
+fn a_host_does_not_start_with_keys_that_it_cannot_use() {
+    let (key, file) = (Signer::new(2).public_key(), tempfile::NamedTempFile::new().unwrap());
+    let entry = |prefix: &str, keys: &[&str]| json!({"registries": [{"prefix": prefix, "publicKeys": keys}]});
+    for (settings, why) in [
+        (entry("registry.example", &["cosign.pub"]), "not a PEM public key"),
+        (entry("registry.example", &[]), "registries[0].publicKeys"),
+        (entry("https://registry.example/*", &[&key]), "registries[0].prefix"),
+        (entry("registry.example", &[&key]).with("/allowConfigmaps", true), "allowConfigmaps"),
+    ] {
+        std::fs::write(&file, settings.to_string()).unwrap();
+        let said = trimtab(&["run", "--signatures", file.path().to_str().unwrap()]).failure();
+        assert!(said.contains(why), "{said}");
+    }
+}
