@@ -31,11 +31,12 @@ signatures:
 
 # The first two need the Prometheus Operator's CRDs. Their `labels` are for its selectors.
 monitoring:
+  # It also takes `namespace`, `scrapeTimeout`, `relabelings` and `metricRelabelings`.
   serviceMonitor: {enabled: false, interval: 30s, labels: {}}
-  # `job` is the label that your scrapes have. The default is the ServiceMonitor's.
-  alerts: {enabled: false, job: "", labels: {}}
+  # `job` is the label that your scrapes have. The default is the ServiceMonitor's. `without` names alerts to leave out.
+  alerts: {enabled: false, job: "", labels: {}, without: []}
   # A ConfigMap for Grafana's sidecar.
-  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}, annotations: {}}
 
 # The most requests that a replica has under way to the API server. One namespace's writes get half at most.
 maxRequests: 128
@@ -62,6 +63,9 @@ securityContext: {}
 nameOverride: ""
 fullnameOverride: ""
 serviceAccount: {create: true, name: "", annotations: {}}
+# Without them, bind the account to roles of your own.
+rbac: {create: true}
+# By default one Pod may be unavailable. It takes `minAvailable` or `maxUnavailable`.
 podDisruptionBudget: {enabled: true}
 commonLabels: {}
 deploymentAnnotations: {}
@@ -76,3 +80,8 @@ topologySpreadConstraints: []
 hostAliases: []
 dnsPolicy: ""
 dnsConfig: {}
+runtimeClassName: ""
+terminationGracePeriodSeconds: 30
+revisionHistoryLimit: 10
+# More manifests, such as a NetworkPolicy or Plugins. They are templates.
+extraObjects: []

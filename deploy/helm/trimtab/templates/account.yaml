@@ -11,6 +11,7 @@ metadata:
   {{- end }}
 {{- end }}
 
+{{- if dig "create" true (.Values.rbac | default dict) }}
 {{- /* Wherever the host serves parents. */}}
 {{- range $namespace := .Values.namespaces | default (list "") }}
 {{- include "trimtab.binding" (dict "root" $ "namespace" $namespace "suffix" "edit" "role" "edit") }}
@@ -21,3 +22,4 @@ metadata:
 
 {{- include "trimtab.binding" (dict "root" . "suffix" "cluster" "role" (printf "%s-cluster" $name)) }}
 {{- include "trimtab.binding" (dict "root" . "namespace" .Release.Namespace "suffix" "home" "kind" "Role" "role" (printf "%s-home" $name)) }}
+{{- end }}

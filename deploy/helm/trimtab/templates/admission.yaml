@@ -34,6 +34,7 @@ metadata:
     {{- include "trimtab.labels" $ | nindent 4 }}
     trimtab.dev/admission: "true"
 {{- end }}
+{{- if dig "create" true (.Values.rbac | default dict) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -58,4 +59,5 @@ rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}], verbs: [get, list, watch, patch]}
 {{- include "trimtab.binding" (dict "root" . "suffix" "admission" "role" $role) }}
 {{- include "trimtab.binding" (dict "root" . "namespace" .Release.Namespace "suffix" "admission" "kind" "Role" "role" $role) }}
+{{- end }}
 {{- end }}

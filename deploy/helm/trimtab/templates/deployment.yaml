@@ -9,7 +9,7 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 spec:
-  replicas: {{ .Values.replicas }}
+  {{- pick .Values "replicas" "revisionHistoryLimit" | toYaml | nindent 2 }}
   selector:
     matchLabels: {{- include "trimtab.selector" . | nindent 6 }}
   strategy:
@@ -110,7 +110,7 @@ spec:
           labelSelector:
             matchLabels: {{- include "trimtab.selector" . | nindent 14 }}
       {{- end }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "hostAliases" "dnsPolicy" "dnsConfig" }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" "hostAliases" "dnsPolicy" "dnsConfig" "runtimeClassName" "terminationGracePeriodSeconds" }}
       {{- with $value }}
       {{ $field }}: {{ toJson . }}
       {{- end }}

@@ -6,7 +6,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "trimtab.labels" . | nindent 4 }}
 spec:
-  maxUnavailable: 1
+  {{- pick (.Values.podDisruptionBudget | default dict) "minAvailable" "maxUnavailable" | default (dict "maxUnavailable" 1) | toYaml | nindent 2 }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "trimtab.selector" . | nindent 6 }}

@@ -1,4 +1,5 @@
-{{- $name := include "trimtab.clusterName" . -}}
+{{- if dig "create" true (.Values.rbac | default dict) }}
+{{- $name := include "trimtab.clusterName" . }}
 # What the host needs beyond `edit`, wherever it serves parents.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -72,3 +73,4 @@ metadata:
   name: {{ $name }}-extra
   labels: {{- include "trimtab.labels" . | nindent 4 }}
 rules: {{ toJson .Values.extraRules }}
+{{- end }}

@@ -6,16 +6,14 @@ apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: {{ $name }}
-  namespace: {{ $.Release.Namespace | quote }}
+  namespace: {{ .namespace | default $.Release.Namespace | quote }}
   labels: {{- include "trimtab.labelsWith" (dict "root" $ "more" .labels) | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "trimtab.selector" $ | nindent 6 }}
+  namespaceSelector: {matchNames: [{{ $.Release.Namespace | quote }}]}
   endpoints:
-    - port: metrics
-      {{- with .interval }}
-      interval: {{ . | quote }}
-      {{- end }}
+    - {{ pick . "interval" "scrapeTimeout" "relabelings" "metricRelabelings" | merge (dict "port" "metrics") | toJson }}
 {{- end }}
 {{- end }}
 
@@ -29,7 +27,17 @@ metadata:
   name: {{ $name }}
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "trimtab.labelsWith" (dict "root" $ "more" .labels) | nindent 4 }}
-spec: {{- $.Files.Get "files/alerts.yaml" | replace "job=\"trimtab\"" $release | nindent 2 }}
+{{- $group := first ($.Files.Get "files/alerts.yaml" | replace "job=\"trimtab\"" $release | fromYaml).groups }}
+{{- $without := .without | default list }}
+spec:
+  groups:
+    - name: {{ $group.name }}
+      rules:
+        {{- range $group.rules }}
+        {{- if not (has .alert $without) }}
+        - {{- toYaml . | nindent 10 }}
+        {{- end }}
+        {{- end }}
 {{- end }}
 {{- end }}
 
@@ -42,6 +50,7 @@ metadata:
   name: {{ $name }}-dashboard
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "trimtab.labelsWith" (dict "root" $ "more" .labels) | nindent 4 }}
+  annotations: {{ .annotations | default dict | toJson }}
 data:
   trimtab.json: {{ $.Files.Get "files/dashboard.json" | toJson }}
 {{- end }}

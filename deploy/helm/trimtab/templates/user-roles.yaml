@@ -1,3 +1,4 @@
+{{- if dig "create" true (.Values.rbac | default dict) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,3 +21,4 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - {apiGroups: [trimtab.dev], resources: [bundles], verbs: [get, list, watch]}
+{{- end }}

@@ -40,3 +40,30 @@ fn one_release_name_installs_in_two_namespaces_with_the_values_that_openshift_an
     second.helm(&["uninstall", "trimtab"]).success();
     assert_eq!(2 * home.names("clusterroles?labelSelector=app.kubernetes.io/name=trimtab").len(), of_both);
 }
+
+#[test]
+fn the_usual_values_reach_their_objects() {
+    let rendered = render(&json!({
+        "rbac": {"create": false},
+        "podDisruptionBudget": {"minAvailable": 1},
+        "revisionHistoryLimit": 0,
+        "runtimeClassName": "sandboxed",
+        "extraObjects": [object("networking.k8s.io/v1", "NetworkPolicy", "{{ .Release.Name }}")],
+        "monitoring": {
+            "serviceMonitor": {"enabled": true, "namespace": "monitoring", "scrapeTimeout": "5s"},
+            "alerts": {"enabled": true, "without": ["TrimtabNoLeader"]},
+        },
+    }));
+    for (kind, pointer, expected) in [
+        ("PodDisruptionBudget", "/spec/minAvailable", json!(1)),
+        ("Deployment", "/spec/revisionHistoryLimit", json!(0)),
+        ("Deployment", "/spec/template/spec/runtimeClassName", json!("sandboxed")),
+        ("NetworkPolicy", "/metadata/name", json!("trimtab")),
+        ("ServiceMonitor", "/metadata/namespace", json!("monitoring")),
+        ("ServiceMonitor", "/spec/endpoints/0/scrapeTimeout", json!("5s")),
+        ("PrometheusRule", "/spec/groups/0/rules/0/alert", json!("TrimtabParentsStalled")),
+    ] {
+        assert_eq!(of_kind(&rendered, kind).pointer(pointer), Some(&expected));
+    }
+    assert!(rendered.iter().all(|object| !object["kind"].to_string().contains("Role")));
+}
