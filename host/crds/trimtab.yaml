@@ -158,7 +158,7 @@ spec:
     - jsonPath: .status.active.version
       name: Version
       type: string
-    - jsonPath: .status.candidate.mode
+    - jsonPath: .status.conditions[?(@.type=="CandidateReady")].reason
       name: Candidate
       type: string
     - jsonPath: .status.candidate.total
@@ -589,7 +589,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`; Granted while it is not.
+                description: Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`; Granted and Serving while false.
                 items:
                   properties:
                     lastTransitionTime:
@@ -627,6 +627,10 @@ spec:
               fallsBackToStandard:
                 description: Whether the standard policy comes back if none of those will do.
                 type: boolean
+              former:
+                description: The kinds that only earlier versions served. Their objects may still have its marks.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               hosts:
                 description: What each set of hosts reports, by the name of its Lease.
                 type: object

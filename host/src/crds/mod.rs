@@ -27,7 +27,7 @@ fn plugin() -> Value {
     let columns = vec![
         column("Kinds", "string", ".status.active.kinds.summary"),
         column("Version", "string", ".status.active.version"),
-        column("Candidate", "string", ".status.candidate.mode"),
+        column("Candidate", "string", r#".status.conditions[?(@.type=="CandidateReady")].reason"#),
         column("Total", "integer", ".status.candidate.total"),
         column("Agreed", "integer", ".status.candidate.agreed"),
         column("Differed", "integer", ".status.candidate.differed"),

@@ -61,6 +61,8 @@ pub struct Host {
     pub metrics: Metrics,
     running: Mutex<Controllers>,
     is_ready: AtomicBool,
+    /// The Plugins that the leader runs, and this host cannot.
+    lagging: Mutex<HashSet<String>>,
 }
 
 impl Host {
@@ -84,6 +86,7 @@ impl Host {
             metrics: Metrics::default(),
             running: Mutex::default(),
             is_ready: false.into(),
+            lagging: Mutex::default(),
         })
     }
 
@@ -115,6 +118,12 @@ impl Host {
         tokio::time::timeout(GRACE, self.work.wait()).await.ok();
     }
 
+    pub fn set_lagging(&self, plugin: &str, is_lagging: bool) {
+        let mut lagging = self.lagging.lock();
+        lagging.remove(plugin);
+        lagging.extend(is_lagging.then(|| plugin.into()));
+    }
+
     fn gauges(&self) -> Gauges {
         let mut gauges = Gauges::default();
         gauges.leader.set(self.writer.may_write().into());
@@ -142,8 +151,9 @@ impl Host {
 }
 
 impl Observed for Host {
+    /// A standby that would do worse than its leader holds a rolling update up.
     fn is_ready(&self) -> bool {
-        self.is_ready.load(Ordering::Relaxed)
+        self.is_ready.load(Ordering::Relaxed) && (self.writer.may_write() || self.lagging.lock().is_empty())
     }
 
     fn metrics(&self) -> Result<String, std::fmt::Error> {

@@ -83,7 +83,8 @@ pub async fn verify(repository: &Repository, artifact: &Artifact, keys: &[Public
         (_, true) => "is not signed by a key that this host trusts for it",
         _ => "is not signed",
     };
-    Err(Untrusted(format!("{} {why}", artifact.manifests[0])).into())
+    let subject = if repository.reference.digest().is_some() { "it" } else { &artifact.manifests[0] };
+    Err(Untrusted(format!("{subject} {why}")).into())
 }
 
 async fn layers_about(repository: &Repository, digest: &str) -> Result<Vec<Descriptor>> {

@@ -26,7 +26,9 @@ pub async fn fetch(api: &Api, source: &Source, pinned: Option<&Pin>, trust: Opti
     let keys = match (trust, &reference) {
         (Some(trust), Some(reference)) => trust.keys_for(reference).with_context(|| source.to_string())?,
         (Some(trust), None) if !trust.allow_config_maps => {
-            bail!(Untrusted("this host runs only signed plugins, and a ConfigMap has no signature".into()))
+            bail!(Untrusted(
+                "this host runs only signed plugins, and a ConfigMap has no signature; see allowConfigMaps".into()
+            ))
         }
         _ => Vec::new(),
     };

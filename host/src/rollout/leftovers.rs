@@ -1,50 +1,77 @@
-//! What a deleted Plugin still has its marks on.
+//! What a Plugin still has its marks on, once it is deleted or serves other kinds.
 
-use super::{release::Release, status::Version};
-use crate::cluster::Api;
+use super::status::{Reach, Status};
+use super::{Rollouts, release::Release};
 use crate::engine::Host;
 use crate::model::{Kind, Object, ObjectRef, Query, ReadError, Reason, inventory::Inventory, names, selector};
 use crate::planner::{Authority, ownership::Owner, unlisted};
-use crate::plugins::{DeletionPolicy, Grants};
+use crate::plugins::{DeletionPolicy, Spec};
 use crate::preview::ClusterWorld;
 use anyhow::{Context, Result, anyhow};
+use jiff::{SignedDuration, Timestamp};
+use kube::core::Selector;
 use std::{collections::BTreeMap, sync::Arc};
 
-type Held = BTreeMap<ObjectRef, Arc<Object>>;
+const STILL_HOLDING: &str = "StillHolding";
+/// What other sets of hosts get to say that they still hold something. It covers a change of leader.
+const OTHERS_TURN: SignedDuration = SignedDuration::from_secs(20);
 
-/// None once nothing is left. It asks the API server, since the Plugin goes on that answer.
-pub async fn settle(host: &Host, name: &str, version: &Version, policy: DeletionPolicy) -> Option<Reason> {
-    const SHOWN: usize = 3;
+#[derive(Default)]
+struct Held {
+    objects: BTreeMap<ObjectRef, Arc<Object>>,
+    /// This host may look in its own namespaces alone.
+    is_partial: bool,
+}
+
+/// For a deleted Plugin: None once nothing is left. It asks the API server, since the Plugin goes on that answer.
+pub async fn settle(Rollouts { host, identity, .. }: &Rollouts, plugin: &Object, status: &Status) -> Option<Reason> {
+    let name = &plugin.reference.name;
     // The standard plugin of this name is back, and carries on.
-    if host.plugins.borrow().all_controllers().any(|(registration, _)| registration.name == name) {
+    if host.plugins.borrow().all_controllers().any(|(registration, _)| registration.name == *name) {
         return None;
     }
-    let held = match find(&host.cache.api, name, version).await {
-        Ok(held) if held.is_empty() => return None,
+    let reach = status.former.clone().with(Reach::of(status.active.as_ref()));
+    let held = match find(host, name, &reach).await {
         Ok(held) => held,
-        Err(error) => return Some(Reason::new("StillHolding", format!("cannot tell what it still holds: {error}"))),
+        Err(error) => return Some(Reason::new(STILL_HOLDING, format!("cannot tell what it still holds: {error}"))),
     };
-    if policy == DeletionPolicy::Release && host.writer.may_write() {
+    if held.objects.is_empty() {
+        let mut others = status.hosts.iter().filter(|(it, _)| *it != identity).flat_map(|(_, it)| &it.problem);
+        let is_early = plugin.meta.deletion_timestamp.is_some_and(|at| Timestamp::now() < at + OTHERS_TURN);
+        let waits = held.is_partial && (is_early || others.any(|reason| reason.code == STILL_HOLDING));
+        return waits.then(|| Reason::new("Releasing", "it is unloaded, and waits for the hosts of other namespaces"));
+    }
+    if Spec::of(plugin).deletion_policy == Some(DeletionPolicy::Release) && host.writer.may_write() {
         // The Plugin stays for one more look, since a reconcile that was under way may put marks back.
-        return Some(match release(host, name, version, held).await {
+        return Some(match release(host, name, &reach, held).await {
             Ok(()) => Reason::new("Releasing", "it is unloaded, and its objects are being released"),
-            Err(error) => Reason::new("StillHolding", format!("{error:#}")),
+            Err(error) => Reason::new(STILL_HOLDING, format!("{error:#}")),
         });
     }
-    let (count, examples) = (held.len(), Vec::from_iter(held.keys().take(SHOWN).map(ToString::to_string)).join(", "));
-    let message = format!(
-        "it is unloaded, and still holds {count} object(s), such as {examples}; `trimtab release {name}` frees them, and so \
-         does spec.deletionPolicy: Release"
-    );
-    Some(Reason::new("StillHolding", message))
+    let advice = format!("`trimtab release {name}` frees them, and so does spec.deletionPolicy: Release");
+    Some(Reason::new(STILL_HOLDING, format!("it is unloaded, and still holds {}; {advice}", held.summary())))
+}
+
+/// For a Plugin that runs. Nothing is freed, since a slip in a gate's kind would then let the objects that it guards go.
+pub async fn stranded(host: &Host, name: &str, former: &Reach) -> Option<Reason> {
+    let held = find(host, name, former).await.ok().filter(|held| !held.objects.is_empty())?;
+    let advice = "go back to it, or delete this Plugin with spec.deletionPolicy: Release and apply it again";
+    Some(Reason::new("LeftBehind", format!("an earlier version has left its marks on {}; {advice}", held.summary())))
+}
+
+impl Held {
+    fn summary(&self) -> String {
+        let examples = Vec::from_iter(self.objects.keys().take(3).map(ToString::to_string)).join(", ");
+        format!("{} object(s), such as {examples}", self.objects.len())
+    }
 }
 
 /// A parent keeps its inventory and its finalizer until every child is free. One that fails holds up no other.
-async fn release(host: &Host, name: &str, version: &Version, held: Held) -> Result<()> {
+async fn release(host: &Host, name: &str, reach: &Reach, held: Held) -> Result<()> {
     let (api, release, mut outcome) = (&host.cache.api, Release { controller: Some(name) }, Ok(()));
-    for (target, object) in held {
+    for (target, object) in held.objects {
         let free = async {
-            release_children(host, name, version, &object).await?;
+            release_children(host, name, reach, &object).await?;
             release.free(api, &host.writer, object.clone()).await
         };
         outcome = outcome.and(free.await.with_context(|| format!("cannot release {target}")));
@@ -52,11 +79,11 @@ async fn release(host: &Host, name: &str, version: &Version, held: Held) -> Resu
     outcome
 }
 
-async fn release_children(host: &Host, name: &str, version: &Version, parent: &Object) -> Result<()> {
+async fn release_children(host: &Host, name: &str, reach: &Reach, parent: &Object) -> Result<()> {
     let (api, release, owner) = (&host.cache.api, Release { controller: Some(name) }, Owner::new(name, parent));
     let Some(mut inventory) = Inventory::of(parent, name).map_err(anyhow::Error::msg)? else { return Ok(()) };
     unlisted::fill_in(&mut inventory, &owner, &ClusterWorld(api.clone())).await.map_err(|it| anyhow!("{it}"))?;
-    let controlled = version.kinds.controllers.iter().find(|it| it.kind == parent.reference.kind);
+    let controlled = reach.parents.iter().find(|it| parent.reference.kind.is(it.kind.group(), &it.kind.name));
     let authority =
         Authority::of(parent, controlled.and_then(|it| it.account.as_deref())).map_err(|it| anyhow!("{it}"))?;
     for target in inventory.children.keys() {
@@ -75,29 +102,40 @@ async fn release_children(host: &Host, name: &str, version: &Version, parent: &O
     Ok(())
 }
 
-async fn find(api: &Api, name: &str, version: &Version) -> Result<Held, ReadError> {
-    let mut queries: Vec<Query> =
-        version.kinds.controllers.iter().map(|controlled| Query::all(&controlled.kind, None)).collect();
-    for (group, kind) in Grants(version.spec.grants.clone().unwrap_or_default()).held_kinds() {
-        let kind: Kind = match api.any_version(&group, &kind).await {
-            Err(ReadError::NotInstalled) => continue,
-            kind => kind?,
-        };
-        queries.push(Query { selector: selector::tracked(), ..Query::all(&kind, None) });
-    }
+async fn find(host: &Host, name: &str, reach: &Reach) -> Result<Held, ReadError> {
+    let (api, mut held) = (&host.cache.api, Held::default());
+    let parents = reach.parents.iter().map(|it| (it.kind.group(), &it.kind.name, Selector::default()));
+    let kinds = Vec::from_iter(parents.chain(reach.held.iter().map(|it| (&*it.group, &it.kind, selector::tracked()))));
     let is_marked = |object: &Arc<Object>| {
         object.annotation(&names::inventory(name)).is_some()
             || [names::finalizer(name), names::hold_finalizer(name)]
                 .iter()
                 .any(|finalizer| object.has_finalizer(finalizer))
     };
-    let mut held = Held::new();
-    for query in queries {
+    for (group, kind, selector) in kinds {
+        let query = match api.any_version(group, kind).await {
+            Err(ReadError::NotInstalled) => continue,
+            kind => Query { selector, ..Query::all(&kind?, None) },
+        };
         let objects = match api.list(&query).await {
             Err(ReadError::NotInstalled) => continue,
+            Err(ReadError::Denied(_)) if !host.cache.namespaces.is_empty() => {
+                held.is_partial = true;
+                in_served_namespaces(host, &query).await?
+            }
             objects => objects?,
         };
-        held.extend(objects.into_iter().filter(is_marked).map(|object| (object.reference.clone(), object)));
+        held.objects.extend(objects.into_iter().filter(is_marked).map(|object| (object.reference.clone(), object)));
     }
     Ok(held)
+}
+
+async fn in_served_namespaces(host: &Host, query: &Query) -> Result<Vec<Arc<Object>>, ReadError> {
+    let (api, mut objects) = (&host.cache.api, Vec::new());
+    if api.resource(&query.kind).await?.info.is_namespaced {
+        for namespace in &host.cache.namespaces {
+            objects.extend(api.list(&Query { namespace: Some(namespace.clone()), ..query.clone() }).await?);
+        }
+    }
+    Ok(objects)
 }

@@ -11,6 +11,7 @@
 
 mod active;
 mod cosign;
+mod coverage;
 mod fetch;
 mod leftovers;
 mod loads;

@@ -1,10 +1,10 @@
 //! One Plugin resource, for as long as it exists.
 
 use super::status::{HostReport, Status};
-use super::{Rollouts, leftovers, loads::Loads, runner::Runner, versions};
+use super::{Rollouts, coverage::Coverage, leftovers, loads::Loads, runner::Runner, versions};
 use crate::cluster::ApiError;
-use crate::model::{Kind, Object, ObjectRef, ReadError, Reason};
-use crate::plugins::{Served, Spec};
+use crate::model::{Object, ObjectRef};
+use crate::plugins::Spec;
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -17,12 +17,13 @@ pub struct Rollout {
     target: ObjectRef,
     changed: Arc<Notify>,
     runner: Runner,
+    coverage: Coverage,
 }
 
 impl Rollout {
     pub fn new(shared: Arc<Rollouts>, target: ObjectRef, changed: Arc<Notify>) -> Self {
         let runner = Runner::new(Loads::new(shared.clone(), &target.name), shared.registry.clone(), changed.clone());
-        Self { shared, target, changed, runner }
+        Self { shared, target, changed, runner, coverage: Coverage::default() }
     }
 
     pub async fn run(mut self, starting: TaskTrackerToken) {
@@ -30,6 +31,7 @@ impl Rollout {
         while let Some(object) = self.current() {
             if starting.is_some() && !object.is_terminating() {
                 self.runner.register(&object, Status::of(&object).active.as_ref(), Err("it is loading".into()));
+                self.shared.host.set_lagging(&self.target.name, true);
             }
             let outcome = self.round(&object).await;
             self.runner.loads.sweep();
@@ -40,7 +42,7 @@ impl Rollout {
 
             let poll = (outcome.is_err() || object.is_terminating()).then(|| Instant::now() + Duration::from_secs(2));
             let retries = self.runner.loads.next_retry().into_iter();
-            let wake_at = retries.chain(poll).min().unwrap_or_else(|| Instant::now() + Duration::from_secs(3600));
+            let wake_at = retries.chain(poll).fold(Instant::now() + self.coverage.pause(), Instant::min);
             tokio::time::sleep(PAUSE).await;
             tokio::time::timeout_at(wake_at, self.changed.notified()).await.ok();
         }
@@ -54,6 +56,7 @@ impl Rollout {
             }
             self.shared.registry.set_resource(&self.target.name, None);
             self.shared.host.metrics.set_plugin(&self.target.name, None);
+            self.shared.host.set_lagging(&self.target.name, false);
             let mut tasks = self.shared.tasks.lock();
             // A wake-up since the look above may be for a new Plugin of this name.
             if futures::FutureExt::now_or_never(self.changed.notified()).is_none() {
@@ -72,10 +75,9 @@ impl Rollout {
         let mut report = HostReport::default();
         if object.is_terminating() {
             self.shared.registry.set_resource(&self.target.name, None);
-            if let Some(active) = &status.active {
-                let policy = spec.deletion_policy.unwrap_or_default();
-                report.problem = leftovers::settle(&self.shared.host, &self.target.name, active, policy).await;
-            }
+            self.shared.host.set_lagging(&self.target.name, false);
+            self.coverage = Coverage::default();
+            report.problem = leftovers::settle(&self.shared, object, &status).await;
             if report.problem.is_none() {
                 return self.shared.set_finalizer(object, false).await.map(drop);
             }
@@ -84,8 +86,11 @@ impl Rollout {
 
         // The running version comes first, since a new one may take minutes to fail.
         self.runner.run_pinned(object, &stored, &spec, &mut report).await;
+        let leader_runs_it = stored.hosts.get(&self.shared.identity).is_none_or(|it| it.problem.is_none());
+        let lag = report.problem.clone().filter(|_| leader_runs_it);
+        self.shared.host.set_lagging(&self.target.name, lag.is_some());
         if !self.shared.host.writer.may_write() {
-            self.shared.host.metrics.set_plugin(&self.target.name, stored.verdict("Ready"));
+            self.shared.host.metrics.set_plugin(&self.target.name, lag.map(Err).or(stored.verdict("Ready")));
             return Ok(());
         }
         let verdict = status.active.as_ref().and_then(|active| self.runner.verdict_on(active));
@@ -93,6 +98,7 @@ impl Rollout {
         let is_proven = status.active.as_ref().is_some_and(|active| self.runner.is_proven(active));
         report.load_problem = versions::advance(&mut status, &spec, is_proven, &mut self.runner.loads).await.err();
         report.candidate_problem = versions::pin_candidate(&mut status, &spec, &mut self.runner.loads).await.err();
+        status.remember_former(stored.active.as_ref());
         let is_controller = status.active.as_ref().is_some_and(|active| !active.kinds.controllers.is_empty());
         let mut object = if is_controller { self.shared.set_finalizer(object, true).await? } else { object.clone() };
 
@@ -103,24 +109,8 @@ impl Rollout {
             (object, stored) = self.shared.pin(&object, &stored, &status, &spec).await?;
             self.runner.run_pinned(&object, &stored, &spec, &mut report).await;
         }
-        if let (None, Some(active)) = (&report.problem, &status.active) {
-            report.problem = self.misspelt(&active.kinds.rules).await;
-        }
+        self.coverage.check(&self.shared.host, &self.target.name, &status, &mut report).await;
         report.admission_problem = self.shared.admission.problem(&self.target.name).await;
         self.shared.store(&object, &stored, status, report, &spec).await
-    }
-
-    /// A rule may wait for a CRD, but one whose kind no CRD could bring would never act, and look well.
-    async fn misspelt(&self, kinds: &[Served]) -> Option<Reason> {
-        let api = &self.shared.host.cache.api;
-        for Served { group, kind } in kinds.iter().filter(|it| !it.group.contains(['.', '*']) && it.kind != "*") {
-            if api.any_version(group, kind).await == Err(ReadError::NotInstalled) {
-                let meant = api.near_miss(&Kind::new(format!("{group}/v1").trim_start_matches('/'), kind)).await;
-                let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
-                let message = format!("the cluster has no kind {kind} in the group {group:?}{hint}");
-                return Some(Reason::new("KindNotInstalled", message));
-            }
-        }
-        None
     }
 }

@@ -54,7 +54,7 @@ impl Rollouts {
             return Ok(());
         }
         self.write_status(object, &status).await?;
-        for kind in ["Ready", "CandidateReady", "AdmissionReady", "Granted"] {
+        for kind in ["Ready", "CandidateReady", "AdmissionReady", "Granted", "Serving"] {
             if let Some(Err(reason)) =
                 status.verdict(kind).filter(|verdict| Some(verdict) != stored.verdict(kind).as_ref())
                 && ![crate::admission::REGISTERING, "Releasing"].contains(&&*reason.code)

@@ -2,12 +2,13 @@
 
 use crate::cluster::{Api, Writer};
 use crate::model::{Action, Object, Write, names};
-use crate::planner::{ownership::Owner, record};
+use crate::planner::{ownership::Owner, record, status};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use std::sync::Arc;
 
 const TRIES: usize = 5;
+const RELEASED: &str = "Released";
 
 pub struct Release<'a> {
     /// None is every one.
@@ -44,7 +45,24 @@ impl Release<'_> {
 
     /// Takes all of it off.
     pub async fn free(&self, api: &Api, writer: &Writer, object: Arc<Object>) -> Result<()> {
-        self.change(api, writer, object, None, |object| self.next_change(object)).await
+        let next = |object: &Object| {
+            let marks = || Some((Action::Release, self.next_change(object)?));
+            self.disclaimer(object).map(|patch| (Action::Status, patch)).or_else(marks)
+        };
+        self.change(api, writer, object, None, next).await
+    }
+
+    /// Nobody keeps a released parent's status true, so it must not go on saying Ready.
+    fn disclaimer(&self, parent: &Object) -> Option<Value> {
+        let is_ours = |name: &str| name.strip_prefix(&names::recorder("")).is_some_and(|it| self.covers(it));
+        let writes_status = parent.managers().iter().any(|it| it.subresource.is_some() && is_ours(&it.name));
+        let mut conditions = parent.status()["conditions"].as_array().filter(|_| writes_status)?.clone();
+        conditions.iter().find(|it| it["type"] == "Ready" && it["reason"] != RELEASED)?;
+        conditions.retain(|it| it["type"] != "Reconciling" && it["type"] != "Stalled");
+        let unknown =
+            json!({"type": "Ready", "status": "Unknown", "reason": RELEASED, "message": "nothing manages it"});
+        status::set_condition(&mut conditions, unknown, jiff::Timestamp::now());
+        Some(json!({"status": {"conditions": conditions}}))
     }
 
     /// Takes off only what makes it this parent's child. If it is a parent too, its own children come first.
@@ -56,8 +74,9 @@ impl Release<'_> {
         by: &Owner,
         account: Option<&str>,
     ) -> Result<()> {
-        let releasing =
-            |it: &Object| self.owner(it).filter(|owner| owner.is_namesake(by)).map(|owner| owner.releasing(it));
+        let releasing = |it: &Object| {
+            self.owner(it).filter(|owner| owner.is_namesake(by)).map(|owner| (Action::Release, owner.releasing(it)))
+        };
         self.change(api, writer, child, account, releasing).await
     }
 
@@ -67,11 +86,11 @@ impl Release<'_> {
         writer: &Writer,
         object: Arc<Object>,
         account: Option<&str>,
-        next_change: impl Fn(&Object) -> Option<Value>,
+        next_change: impl Fn(&Object) -> Option<(Action, Value)>,
     ) -> Result<()> {
         let (mut current, mut conflicts) = (Some(object), 0);
-        while let Some((object, patch)) = current.and_then(|object| next_change(&object).map(|patch| (object, patch))) {
-            let write = Write::patch(Action::Release, &object, patch, "trimtab".into(), "");
+        while let Some((object, (action, patch))) = current.and_then(|it| next_change(&it).map(|change| (it, change))) {
+            let write = Write::patch(action, &object, patch, "trimtab".into(), "");
             match writer.write(&Write { account: account.map(String::from), ..write }).await {
                 Ok(_) => {}
                 Err(error) if matches!(error.code, 404 | 409) && conflicts < TRIES => conflicts += 1,

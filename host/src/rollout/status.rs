@@ -4,7 +4,7 @@ use crate::admission;
 use crate::model::schema::{AnyObject, Conditions};
 use crate::model::{Object, Reason};
 use crate::planner::status::{condition, set_condition};
-use crate::plugins::{Candidate, Controlled, Mode, Outcome, Plugin, Served, Source, Spec};
+use crate::plugins::{Candidate, Controlled, Grants, Mode, Outcome, Plugin, Served, Source, Spec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +29,10 @@ pub struct Status {
     /// Whether the standard policy comes back if none of those will do.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub falls_back_to_standard: bool,
+    /// The kinds that only earlier versions served. Their objects may still have its marks.
+    #[serde(skip_serializing_if = "Reach::is_empty")]
+    #[schemars(with = "AnyObject")]
+    pub former: Reach,
     /// The candidate's digest, and the objects that it has judged: in total, and agreed, differed and failed on.
     #[schemars(with = "AnyObject")]
     pub candidate: Option<Trial>,
@@ -38,7 +42,7 @@ pub struct Status {
     /// What each set of hosts reports, by the name of its Lease.
     #[schemars(with = "AnyObject")]
     pub hosts: BTreeMap<String, HostReport>,
-    /// Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`; Granted while it is not.
+    /// Ready; CandidateReady while there is a candidate; AdmissionReady with `admission`; Granted and Serving while false.
     #[schemars(with = "Conditions")]
     pub conditions: Vec<Value>,
 }
@@ -82,6 +86,14 @@ pub struct Kinds {
     pub summary: String,
 }
 
+/// The kinds on which a controller leaves finalizers or an inventory.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reach {
+    pub parents: Vec<Controlled>,
+    pub held: Vec<Served>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Trial {
@@ -122,6 +134,9 @@ pub struct HostReport {
     pub admission_problem: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing_grants: Option<Reason>,
+    /// What it does not serve, though all is well with what it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Reason>,
     pub tally: Option<Tally>,
 }
 
@@ -129,6 +144,29 @@ impl Version {
     /// Whether this is what a spec asks for, but perhaps with other grants, scope or limits.
     pub fn is_for(&self, spec: &Spec) -> bool {
         self.spec.source == spec.source && self.spec.config == spec.config
+    }
+}
+
+impl Reach {
+    pub fn of(version: Option<&Version>) -> Self {
+        let Some(Version { spec, kinds, .. }) = version else { return Self::default() };
+        let held = Grants(spec.grants.clone().unwrap_or_default()).held_kinds().into_iter();
+        Self { parents: kinds.controllers.clone(), held: held.map(|(group, kind)| Served { group, kind }).collect() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.parents.is_empty() && self.held.is_empty()
+    }
+
+    pub fn with(self, other: Self) -> Self {
+        let rest = self.without(&other);
+        Self { parents: [other.parents, rest.parents].concat(), held: [other.held, rest.held].concat() }
+    }
+
+    fn without(mut self, other: &Self) -> Self {
+        self.parents.retain(|it| other.parents.iter().all(|other| !other.kind.is(it.kind.group(), &it.kind.name)));
+        self.held.retain(|it| !other.held.contains(it));
+        self
     }
 }
 
@@ -180,6 +218,11 @@ impl Status {
         self.previous.iter().chain(&self.earlier)
     }
 
+    pub fn remember_former(&mut self, was_active: Option<&Version>) {
+        let ever = Reach::of(was_active).with(std::mem::take(&mut self.former));
+        self.former = ever.without(&Reach::of(self.active.as_ref()));
+    }
+
     /// Works out the totals and the conditions from the rest.
     pub fn conclude(&mut self, spec: &Spec, now: jiff::Timestamp) {
         self.hosts.retain(|_, report| *report != HostReport::default());
@@ -198,7 +241,7 @@ impl Status {
         let rolled_back = self.rolled_back.as_ref().map(|rolled_back| Reason::new("RolledBack", &rolled_back.message));
         let problem = first(|report| &report.problem).or(rolled_back).or(load_problem);
         let candidate_problem = first(|report| &report.candidate_problem);
-        let missing_grants = first(|report| &report.missing_grants);
+        let notices = [("Granted", first(|report| &report.missing_grants)), ("Serving", first(|report| &report.gap))];
 
         let admission_problem = first(|report| &report.admission_problem);
         // A host that does not serve admission is doing all that it was set up for.
@@ -210,9 +253,11 @@ impl Status {
         } else {
             self.conditions.retain(|condition| condition["type"] != "AdmissionReady");
         }
-        match missing_grants {
-            Some(reason) => self.set("Granted", Some(reason), "", now),
-            None => self.conditions.retain(|condition| condition["type"] != "Granted"),
+        for (kind, notice) in notices {
+            match notice {
+                Some(reason) => self.set(kind, Some(reason), "", now),
+                None => self.conditions.retain(|condition| condition["type"] != kind),
+            }
         }
         match &spec.candidate {
             Some(candidate) => self.set("CandidateReady", candidate_problem, &format!("{:?}", candidate.mode), now),

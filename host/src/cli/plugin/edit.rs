@@ -43,7 +43,16 @@ pub async fn preview(
     target: &ObjectRef,
     change: impl Fn(Option<&Object>) -> Result<Spec>,
 ) -> Result<String> {
-    manifests::to_yaml(&manifest(target, &change(api.get(target, None).await?.as_deref())?))
+    let stored = api.get(target, None).await?;
+    let mut manifest = manifest(target, &change(stored.as_deref())?);
+    for (field, texts) in
+        stored.iter().flat_map(|it| [("labels", &it.meta.labels), ("annotations", &it.meta.annotations)])
+    {
+        for (key, text) in texts.iter().filter(|(key, _)| *key != names::LAST_APPLIED) {
+            manifest["metadata"][field][key] = json!(text);
+        }
+    }
+    manifests::to_yaml(&manifest)
 }
 
 fn manifest(target: &ObjectRef, spec: &Spec) -> Value {

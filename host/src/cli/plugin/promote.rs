@@ -7,7 +7,7 @@ use crate::model::{Object, printable};
 use crate::plugins::Spec;
 use crate::rollout;
 use crate::rollout::status::{Status, Trial};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 /// Make a Plugin's candidate its version for every object, and wait until it runs
 #[derive(clap::Args)]
@@ -29,7 +29,12 @@ pub async fn run(args: Args) -> Result<()> {
     let target = rollout::kind().named(None, &args.name);
     target.check().map_err(anyhow::Error::msg)?;
     let promoted = |stored: Option<&Object>| {
-        let spec = Spec::of(stored.with_context(|| format!("{target} does not exist"))?);
+        let stored = stored.with_context(|| format!("{target} does not exist"))?;
+        let (spec, status) = (Spec::of(stored), Status::of(stored));
+        let is_current = Some(status.observed_generation) == stored.meta.generation;
+        if let Some(Err(reason)) = status.verdict("CandidateReady").filter(|_| is_current) {
+            bail!("the candidate of {target} does not run, so nothing is changed: {reason}");
+        }
         Ok(spec.for_candidate(spec.candidate.as_ref().with_context(|| format!("{target} has no candidate"))?))
     };
     if args.dry_run {

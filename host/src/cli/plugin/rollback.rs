@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 /// Take a Plugin one step back, and wait until that runs
 ///
 /// A candidate is removed. Without one, a spec that does not run goes back to the version that does, and a spec that runs
-/// goes back to the previous version, with the config, grants, scope and limits that it had.
+/// goes back to the previous version, with the config, grants, scope and limits that it had. As with `kubectl rollout undo`,
+/// a second rollback then undoes the first.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   trimtab plugin rollback replicas
@@ -37,7 +38,10 @@ pub async fn run(args: Args) -> Result<()> {
     let written = edit::spec(&api, &target, earlier).await?;
     let has_waited = args.wait.until(&api, &written, "Ready").await?;
     let source = printable(&Spec::of(&written).source.unwrap_or_default().to_string(), 512);
-    print(format!("{target} is back to {source}{}\n", if has_waited { ", and Ready" } else { "" }))
+    print(format!(
+        "{target} is back to {source} with its earlier settings{}\n",
+        if has_waited { ", and Ready" } else { "" }
+    ))
 }
 
 fn step_back(plugin: &Object) -> Result<Spec> {

@@ -54,8 +54,9 @@ impl Repository {
     /// Returns the reference by digest.
     pub async fn push(&self, wasm: Vec<u8>, file_name: &str, imports: &[String], exports: &[String]) -> Result<String> {
         ensure!(self.reference.digest().is_none(), "name a tag, since the digest follows from what is pushed");
+        // With no real date, one file always gets one digest, and keeps its signatures.
         let config = json!({
-            "created": format!("{:.0}", jiff::Timestamp::now()), "architecture": "wasm", "os": "wasip2",
+            "created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip2",
             "layerDigests": [digest_of(&wasm)], "component": {"imports": imports, "exports": exports},
         });
         let mut layer = self.push_blob(LAYER_TYPE, wasm).await?;

@@ -133,3 +133,28 @@ fn with_admission_the_charts_host_fills_in_its_webhooks_and_uninstalling_removes
     host.wait_log(&["cannot register the webhooks"]);
     assert!(webhooks().is_empty());
 }
+
+#[test]
+fn a_confined_host_says_what_a_controller_cannot_watch_and_releases_what_it_can_reach() {
+    const PUPPET: &str = "plugin/puppet";
+    let home = bare_home();
+    let (ns, registry) = (home.cluster.namespace(), Registry::open(&home.cluster));
+    release(&home, "install", &[&format!("--set=namespaces={{{}}}", ns.name)]);
+    let _host = host_of_the_chart(&home, &ns).started();
+    let puppet = plugin("puppet", json!({"oci": registry.push("puppet", "puppet:1")}))
+        .with("/spec/config/part", "all")
+        .with("/spec/grants", json!([{"apiGroups": [""], "kinds": ["ConfigMap"], "verbs": ["manage"]}]));
+    ns.deploy(puppet.with("/spec/deletionPolicy", "Release"));
+    ns.wait_condition(PUPPET, "Serving", "False", "KindNotInstalled");
+    ns.apply(crd_with_status("Puppet"));
+    ns.wait_condition(PUPPET, "Ready", "False", "resources: [puppets]");
+
+    let rule = json!({"apiGroups": ["test.trimtab.dev"], "resources": ["*"], "verbs": ["*"]});
+    let role = object(RBAC, "ClusterRole", "puppets").with("/rules", json!([rule]));
+    ns.apply(role.with("/metadata/labels/trimtab.dev~1aggregate-to-host", "true"));
+    ns.wait_ready(PUPPET);
+    ns.deploy(custom("Puppet", "show", json!({"all": {"children": [config_map("prop", "1")]}})));
+    ns.delete(PUPPET);
+    ns.wait_gone(PUPPET);
+    assert_eq!(ns.field("configmap/prop", "/metadata/ownerReferences"), Value::Null);
+}

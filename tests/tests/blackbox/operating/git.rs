@@ -73,7 +73,9 @@ fn after_the_commands_an_apply_brings_back_exactly_what_git_says() {
         assert_eq!(ns.field(POLICY, "/spec"), standard()["spec"]);
 
         load(&ns, "pinned-replicas", &["--name", "policy", "--shadow"]).success();
+        ns.set(POLICY, "/metadata/labels/team", "shop");
         let promoted = yaml(&command(&["promote", "--dry-run"]).success());
+        assert_eq!(promoted["metadata"], json!({"name": "policy", "labels": {"team": "shop"}}));
         command(&["promote"]).success();
         ns.wait_field("deployment/web", REPLICAS, 3);
         sync(&ns, way, &standard());
@@ -81,7 +83,7 @@ fn after_the_commands_an_apply_brings_back_exactly_what_git_says() {
 
         sync(&ns, way, &promoted);
         ns.wait_field("deployment/web", REPLICAS, 3);
-        assert_eq!(yaml(&command(&["rollback", "--dry-run"]).success()), standard());
+        assert_eq!(yaml(&command(&["rollback", "--dry-run"]).success())["spec"], standard()["spec"]);
         command(&["rollback"]).success();
         ns.wait_field("deployment/web", REPLICAS, 2);
         sync(&ns, way, &standard());
@@ -114,6 +116,11 @@ fn a_deleted_controller_and_gate_release_their_objects_if_their_spec_says_so() {
 
     ns.delete("plugin/puppet");
     ns.wait_gone("plugin/puppet");
+    ns.wait_condition("puppet/show", "Ready", "Unknown", "Released");
+
+    let gate = gate.with("/spec/config/hold/kind", "Clustre");
+    ns.deploy(gate.clone());
+    ns.wait_condition("plugin/guard", "Serving", "False", "LeftBehind: an earlier version has left its marks on 1");
     // It can be said after the delete, too.
     ns.delete("plugin/guard");
     ns.wait_condition("plugin/guard", "Ready", "False", "deletionPolicy: Release");

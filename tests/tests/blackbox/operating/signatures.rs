@@ -8,7 +8,7 @@ fn host_trusting(ns: &Namespace, signatures: Value) -> Host {
     let rendered = render(&json!({"signatures": signatures}));
     let file = host.plugins.with_file_name("signatures.yaml");
     std::fs::write(&file, of_kind(&rendered, "ConfigMap")["data"]["signatures.yaml"].as_str().unwrap()).unwrap();
-    host.with_args(&["--signatures", file.to_str().unwrap()]).started()
+    host.with_args(&["--signatures", file.to_str().unwrap()])
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn only_what_a_trusted_key_has_signed_runs_and_a_refused_version_displaces_nothi
         {"prefix": registry.reference("team"), "publicKeys": ours.each_ref().map(Signer::public_key)},
         {"prefix": registry.reference("guests"), "publicKeys": strangers.each_ref().map(Signer::public_key)},
     ]});
-    let host = host_trusting(&ns, trusted.clone());
+    let host = host_trusting(&ns, trusted.clone()).started();
     ns.apply(bundle("app", deployment("web", 2)));
     let refuses = |version: Value, why: &str| {
         ns.apply(version);
@@ -54,16 +54,40 @@ fn only_what_a_trusted_key_has_signed_runs_and_a_refused_version_displaces_nothi
 
     // The tag has moved to an unsigned version, and a new replica checks the pinned one.
     host.stop();
-    let replica = host_trusting(&ns, trusted.clone());
+    let replica = host_trusting(&ns, trusted.clone()).started();
     assert_eq!(repaired_count(&ns, "web"), 5);
     ns.apply(plugin("policy", json!({"bundled": "deployment"})).with("/spec/candidate/source/oci", beside));
     ns.wait_condition(POLICY, "CandidateReady", "False", "Untrusted");
+    assert!(ns.kubectl(&["get", "plugins"], "").success().contains("Untrusted"));
+    assert!(ns.trimtab(&["plugin", "promote", "policy"]).failure().contains("nothing is changed"));
 
     let said = load(&ns, "at-least-two", &[]).failure();
     assert!(said.contains("a ConfigMap has no signature"), "{said}");
     replica.stop();
-    let _lenient = host_trusting(&ns, trusted.with("/allowConfigMaps", true));
+    let _lenient = host_trusting(&ns, trusted.with("/allowConfigMaps", true)).started();
     ns.wait_ready("plugin/at-least-two");
+}
+
+#[test]
+fn a_standby_that_refuses_what_its_leader_runs_is_not_ready_until_that_is_signed_for_it() {
+    let ns = private_namespace();
+    let (registry, signers) = (Registry::open(&ns.cluster), [2, 2].map(Signer::new));
+    let [(leader, _), (standby, address)] = signers.each_ref().map(|signer| {
+        let trusted = json!({"registries": [{"prefix": registry.reference(""), "publicKeys": [signer.public_key()]}]});
+        host_trusting(&ns, trusted).with_args(&["--leader-elect"]).listening()
+    });
+    let pushed = registry.push("pinned-replicas", "policy:1");
+    signers[0].sign(&pushed);
+    leader.start();
+    ns.deploy(policy_from(&pushed));
+    standby.start();
+    wait_metric(&address, r#"trimtab_plugin_ready{plugin="policy",reason="Untrusted"}"#, |value| value == 0.0);
+    wait_http(&address, "/readyz", 503);
+
+    // As a second run of a pipeline would.
+    assert_eq!(registry.push("pinned-replicas", "policy:1"), pushed);
+    signers[1].sign(&pushed);
+    wait_http(&address, "/readyz", 200);
 }
 
 #[test]

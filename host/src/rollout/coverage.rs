@@ -1,0 +1,80 @@
+//! Whether a plugin that runs also reaches its kinds. One that does not would look well, and do nothing.
+
+use super::leftovers;
+use super::status::{HostReport, Reach, Status};
+use crate::cluster::Watch;
+use crate::engine::Host;
+use crate::model::{Kind, ReadError, Reason};
+use crate::plugins::{Controlled, Served};
+use std::{sync::Arc, time::Duration};
+use tokio::time::{Instant, timeout};
+
+const FIRST_LIST: Duration = Duration::from_secs(5);
+/// A look at the former kinds lists all their objects.
+const FORMER_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub struct Coverage {
+    /// The controller's own watches, which are shared.
+    watches: Vec<Arc<Watch>>,
+    last_look: Option<(Reach, Instant, Option<Reason>)>,
+}
+
+impl Coverage {
+    /// How soon to check again, since a watch that fails or recovers wakes nobody.
+    pub fn pause(&self) -> Duration {
+        Duration::from_secs(if self.watches.iter().all(|watch| watch.is_ready()) { 30 } else { 2 })
+    }
+
+    pub async fn check(&mut self, host: &Host, name: &str, status: &Status, report: &mut HostReport) {
+        let Some(active) = status.active.as_ref().filter(|_| report.problem.is_none()) else {
+            return self.watches.clear();
+        };
+        report.problem = misspelt(host, &active.kinds.rules).await;
+        self.check_watches(host, &active.kinds.controllers, report).await;
+        if self.last_look.as_ref().is_none_or(|(it, at, _)| *it != status.former || at.elapsed() > FORMER_PAUSE) {
+            let stranded = leftovers::stranded(host, name, &status.former).await;
+            self.last_look = Some((status.former.clone(), Instant::now(), stranded));
+        }
+        report.gap = self.last_look.as_ref().and_then(|(.., stranded)| stranded.clone()).or(report.gap.take());
+    }
+
+    async fn check_watches(&mut self, host: &Host, controllers: &[Controlled], report: &mut HostReport) {
+        let _kept_running = std::mem::take(&mut self.watches);
+        for controlled @ Controlled { kind, .. } in controllers {
+            for watch in host.cache.watch_served(kind, &controlled.selector()) {
+                match timeout(FIRST_LIST, watch.ready()).await {
+                    // It has no parents then, so nothing is wrong yet.
+                    Ok(Err(error @ ReadError::NotInstalled)) => {
+                        report.gap = Some(Reason::new("KindNotInstalled", format!("{kind}: {error}")));
+                    }
+                    Ok(Err(_)) if is_left_to_others(host, kind).await => continue,
+                    Ok(Err(error @ (ReadError::Denied(_) | ReadError::ServedAs(_)))) => {
+                        report.problem.get_or_insert(Reason::new("CannotWatch", format!("{kind}: {error}")));
+                    }
+                    _ => {}
+                }
+                self.watches.push(watch);
+            }
+        }
+    }
+}
+
+/// A host with `--namespace` serves no cluster-scoped parent.
+async fn is_left_to_others(host: &Host, kind: &Kind) -> bool {
+    !host.cache.namespaces.is_empty() && host.cache.api.resource(kind).await.is_ok_and(|it| !it.info.is_namespaced)
+}
+
+/// A rule may wait for a CRD, but one whose kind no CRD could bring would never act, and look well.
+async fn misspelt(host: &Host, kinds: &[Served]) -> Option<Reason> {
+    let api = &host.cache.api;
+    for Served { group, kind } in kinds.iter().filter(|it| !it.group.contains(['.', '*']) && it.kind != "*") {
+        if api.any_version(group, kind).await == Err(ReadError::NotInstalled) {
+            let meant = api.near_miss(&Kind::new(format!("{group}/v1").trim_start_matches('/'), kind)).await;
+            let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+            let message = format!("the cluster has no kind {kind} in the group {group:?}{hint}");
+            return Some(Reason::new("KindNotInstalled", message));
+        }
+    }
+    None
+}
