@@ -2,6 +2,7 @@
 rule_files: [alerts.yaml]
 tests:
   - name: a healthy release with a standby raises nothing, whatever another release does
+    interval: 1m
     input_series:
       - {series: 'trimtab_leader{job="trimtab", namespace="trimtab-system", pod="a"}', values: 1x90}
       - {series: 'trimtab_leader{job="trimtab", namespace="trimtab-system", pod="b"}', values: 0x90}
@@ -18,6 +19,7 @@ tests:
       - {eval_time: 90m, expr: 'count_over_time(ALERTS{alertstate="firing"}[90m])', exp_samples: []}
 
   - name: each trouble raises its alert
+    interval: 1m
     input_series:
       - {series: 'trimtab_leader{job="trimtab", namespace="trimtab-system"}', values: 0x70}
       - {series: 'trimtab_parents{job="trimtab", namespace="trimtab-system", kind="Bundle", state="stalled"}', values: 2x70}
@@ -49,6 +51,7 @@ tests:
               description: Their Stalled condition, or their Events, say why.
 
   - name: hosts that have vanished are no leader either
+    interval: 1m
     input_series:
       - {series: 'trimtab_leader{job="trimtab", namespace="trimtab-system"}', values: 1x5 stale}
     promql_expr_test:

@@ -92,6 +92,9 @@ impl<'a> Reconcile<'a> {
             None => self.controller.standings.lock().remove(self.key),
         };
         let retry_after = needs_retry.then(|| backoff(self.memory.failures, LONGEST_RETRY));
+        if let Some(pause) = retry_after {
+            tracing::debug!(parent = %self.key, ?pause, "backing off");
+        }
         self.memory.failures = if needs_retry { self.memory.failures.saturating_add(1) } else { 0 };
         self.memory.in_order = self.planner.drift_memo.take_in_order();
         let versions_seen = self.world.end(&mut self.memory);

@@ -11,6 +11,20 @@ fn fixture_text(name: &str) -> String {
     String::from_utf8(fixture(name)).expect(name)
 }
 
+/// They are from Kubernetes 1.34. An older one spells a Pod template otherwise, and would take it for a new revision.
+fn stored_objects() -> Vec<Value> {
+    let version = Cluster::shared().api.send("GET", "/version", &Value::Null).unwrap();
+    let is_older = version["gitVersion"].as_str().unwrap() < "v1.34";
+    let respell = |object: Value| {
+        let place = ["/spec/template/metadata", "/data/spec/template/metadata"];
+        match place.into_iter().find(|place| is_older && object.pointer(place).is_some()) {
+            Some(place) => object.with(&format!("{place}/creationTimestamp"), Value::Null),
+            None => object,
+        }
+    };
+    fixture_text("objects.jsonl").lines().map(|line| respell(line.parse().unwrap())).collect()
+}
+
 /// The ConfigMaps that the frozen Plugins name as their sources.
 fn upload_plugins(ns: &Namespace) {
     for name in ["pinned-replicas", "puppet"] {
@@ -49,7 +63,7 @@ fn without(name: &str) -> impl FnOnce(&mut Vec<Value>) {
 fn a_new_host_deletes_nothing_restarts_no_pod_and_still_prunes_and_finalizes() {
     const PARENTS: [&str; 4] = ["bundle/web", "bundle/data", "bundle/plain", "puppet/show"];
     const RESOURCES: &str = "/spec/resources";
-    let stored: Vec<Value> = fixture_text("objects.jsonl").lines().map(|line| line.parse().unwrap()).collect();
+    let stored = stored_objects();
     let ns = upgraded(&stored);
     let host = Host::new(&ns).cluster_wide().started();
     host.assert_quiet_across_restart();

@@ -34,15 +34,23 @@ fn thousands_of_secret_values_are_scrubbed_while_the_lease_is_kept() {
 
 #[test]
 fn a_hundred_waves_come_up_and_go_with_no_pause_between_them() {
-    let (ns, _host) = start();
+    let ns = Cluster::shared().namespace();
+    let mut host = Host::new(&ns);
+    host.env.push(("RUST_LOG".into(), "trimtab=info,trimtab::engine::reconcile=debug".into()));
+    host.start();
     let waves = config_maps("step", 100)
         .into_iter()
         .zip(0..)
         .map(|(it, wave)| it.annotated("trimtab.dev/wave", &wave.to_string()));
-    // With a pause that doubles for every twelve, neither would end before the wait gives up.
-    ns.deploy(bundle("app", Vec::from_iter(waves)));
+    ns.apply(bundle("app", Vec::from_iter(waves)));
+    let steps = || (0..100).map(|index| format!("configmap/step-{index}"));
+    steps().for_each(|step| drop(ns.wait_exists(&step)));
+    ns.wait_ready("bundle/app");
     ns.delete("bundle/app");
+    steps().rev().for_each(|step| ns.wait_gone(&step));
     ns.wait_gone("bundle/app");
+    // A reconcile ends after twelve rounds, so taking that for a failure would show eight times each way.
+    assert!(host.log().matches("backing off").count() < 4, "{}", host.log());
 }
 
 #[test]

@@ -25,6 +25,6 @@ pub async fn compile() -> Result<Vec<u8>> {
     let package = resolve.push_str("plugin.wit", WIT)?;
     let world = resolve.select_world(&[package], Some(WORLD))?;
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
-    let encoder = ComponentEncoder::default().module(&module);
-    encoder.context("it is no plugin; does it import the SDK?")?.adapter(WASI, ADAPTER)?.encode()
+    let encode = || ComponentEncoder::default().module(&module)?.adapter(WASI, ADAPTER)?.encode();
+    encode().context("it is no plugin; does it import the SDK?")
 }
