@@ -136,3 +136,21 @@ fn the_released_bundle_plugin_in_a_folder_has_no_more_than_a_bundles_authority()
     let accounts: Vec<String> = host.writes_to("roles", mark).into_iter().map(|write| write.acting_as).collect();
     assert_eq!(accounts, [format!("system:serviceaccount:{}:deployer", ns.name)]);
 }
+
+#[test]
+fn a_new_host_is_quiet_under_the_released_crds_which_helm_does_not_update() {
+    let ns = Cluster::start(Options { controllers: false, crds: false }).namespace();
+    ns.apply(fixture_text("crds.yaml"));
+    ns.apply(bundle("app", config_map("settings", "1")));
+    let host = Host::new(&ns).started();
+    ns.deploy(plugin_with("policy", json!({"source": {"bundled": "deployment"}})));
+    let repair = || {
+        ns.set("configmap/settings", "/data/key", "2");
+        ns.wait_field("configmap/settings", "/data/key", "1");
+        host.settle();
+    };
+    repair();
+    let mark = host.mark();
+    repair();
+    assert_eq!(host.writes_since(mark), ["patch configmaps/settings"]);
+}
