@@ -21,9 +21,6 @@ fn any_built_in_kind_with_immutable_fields_is_recreated_when_that_is_allowed() {
     let (ns, host) = start();
     let storage = |kind| object("storage.k8s.io/v1", kind, &ns.name);
     let set = workload("ReplicaSet", "web").with("/spec/template/metadata/labels/tier", "a");
-    let request = json!([{"name": "gpu", "exactly": {"deviceClassName": "a"}}]);
-    let template =
-        object("resource.k8s.io/v1", "ResourceClaimTemplate", "gpu").with("/spec/spec/devices/requests", request);
     for (before, pointer, value) in [
         (bare_pod("web", "app:1"), "/spec/containers/0/args", json!(["new"])),
         (
@@ -32,17 +29,28 @@ fn any_built_in_kind_with_immutable_fields_is_recreated_when_that_is_allowed() {
             json!([{"name": "A"}]),
         ),
         (storage("CSIDriver").with("/spec/attachRequired", true), "/spec/attachRequired", json!(false)),
-        (
-            storage("VolumeAttributesClass").with("/driverName", "a").with("/parameters/a", "1"),
-            "/parameters/a",
-            json!("2"),
-        ),
         (set, "/spec/selector/matchLabels/tier", json!("a")),
-        (template, "/spec/spec/devices/requests/0/exactly/deviceClassName", json!("b")),
         (object("v1", "ResourceQuota", "all").with("/spec/hard/pods", "9"), "/spec/scopes", json!(["BestEffort"])),
     ] {
         assert_recreated_only_when_allowed(&ns, before, pointer, value);
     }
+    host.assert_quiet_across_restart();
+}
+
+#[test]
+fn young_kinds_are_recreated_likewise_on_newest_kubernetes() {
+    let (ns, host) = start();
+    let class = object("storage.k8s.io/v1", "VolumeAttributesClass", &ns.name).with("/driverName", "a");
+    assert_recreated_only_when_allowed(&ns, class.with("/parameters/a", "1"), "/parameters/a", json!("2"));
+    let request = json!([{"name": "gpu", "exactly": {"deviceClassName": "a"}}]);
+    let template =
+        object("resource.k8s.io/v1", "ResourceClaimTemplate", "gpu").with("/spec/spec/devices/requests", request);
+    assert_recreated_only_when_allowed(
+        &ns,
+        template,
+        "/spec/spec/devices/requests/0/exactly/deviceClassName",
+        json!("b"),
+    );
     host.assert_quiet_across_restart();
 }
 

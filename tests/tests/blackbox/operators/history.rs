@@ -9,7 +9,7 @@ fn a_failed_job_that_is_kept_as_history_neither_stalls_its_parent_nor_follows_th
     let (ns, host) = stage();
     let run = |name, image| job(name, image).annotated(HEALTH, "ignore");
     ns.deploy(home(json!({"children": [run("monday", "failing:1")]})));
-    let failed = ns.wait_field("job/monday", "/status/conditions/1/type", "Failed");
+    let failed = ns.wait_until("job/monday", "to fail", |job| job["status"].to_string().contains(r#""type":"Failed""#));
     let keep = json!([named("Job", "monday")]);
     ns.deploy(home(json!({"children": [run("tuesday", "app:2")], "keep": keep})));
     host.assert_quiet_across_restart();

@@ -32,7 +32,7 @@ spec: {policyName: inject}
 "#;
 
 #[test]
-fn added_tolerations_env_and_sidecars_are_quiet() {
+fn added_tolerations_env_and_sidecars_are_quiet_on_newest_kubernetes() {
     const POD: &str = "/spec/template/spec";
     let cluster = Cluster::start(Options { controllers: false, ..Options::default() });
     cluster.restart_api_server_with(&[
