@@ -1,10 +1,10 @@
 //! One call: a fresh store and instance, under its limits.
 
 use crate::clock::{Clock, TICK};
+use crate::random::Random;
 use crate::wasi::Wasi;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use rand::rngs::StdRng;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -38,9 +38,9 @@ pub struct InstancePermits {
 pub struct State {
     pub imports: Arc<dyn Imports>,
     pub used: Usage,
-    /// The WASI context. It and `random` are made on first use, since most plugins need neither.
+    /// The WASI context. It is made on first use, since most plugins need none.
     pub wasi: Option<Box<Wasi>>,
-    pub random: Option<StdRng>,
+    pub random: Random,
     /// What the plugin said as it panicked.
     pub panic_message: Option<String>,
     limits: Limits,
@@ -81,11 +81,11 @@ impl Scheduler {
         let memory_wait = Arc::<MemoryWait>::default();
         let _ticking = self.clock.run();
         let state = State {
+            random: Random::new(&imports),
             imports,
             limits,
             used: Usage::default(),
             wasi: None,
-            random: None,
             panic_message: None,
             turn: Arc::default(),
             measuring_permits: self.measuring_permits.clone(),

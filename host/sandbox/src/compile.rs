@@ -17,7 +17,7 @@ use std::time::{Duration, SystemTime};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::sync::Semaphore;
-use trimtab_core::model::{limits, printable};
+use trimtab_core::model::{limits, printable, sha256};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Strategy};
 
@@ -65,8 +65,20 @@ pub fn compile_stdin(target: Target) -> Result<()> {
     }
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
-    let compiled = Engine::new(&target.config())?.precompile_component(&wasm)?;
-    let mut output = std::io::stdout();
+    compile_into(std::io::stdout(), &target.config(), &wasm)
+}
+
+/// Compiles a plugin into a folder for `TRIMTAB_PRECOMPILED_DIR`. The code runs on every processor of this architecture.
+pub fn precompile(wasm: &[u8], dir: &Path) -> Result<()> {
+    let mut config = Target { tier: Tier::Optimised, checks_bounds: false }.config();
+    // With a target named, wasmtime assumes none of this processor's features.
+    config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+    let path = dir.join(format!("{}.cwasm", sha256(wasm)));
+    compile_into(fs::File::create(&path).with_context(|| format!("cannot write {}", path.display()))?, &config, wasm)
+}
+
+fn compile_into(mut output: impl Write, config: &Config, wasm: &[u8]) -> Result<()> {
+    let compiled = Engine::new(config)?.precompile_component(wasm)?;
     output.write_all(&compiled)?;
     output.write_all(&hash_of(&*compiled)?)?;
     Ok(output.flush()?)
@@ -95,6 +107,8 @@ pub fn cache_dir(name: &str) -> Result<PathBuf> {
 
 pub struct Compiler {
     dir: PathBuf,
+    /// A folder that [`precompile`] has filled, as in the image.
+    precompiled: Option<PathBuf>,
     /// This program's path. It is found at start-up, because the path changes meaning when the binary is replaced.
     executable: PathBuf,
     slots: Semaphore,
@@ -108,6 +122,7 @@ impl Compiler {
         remove_unused(&dir);
         Ok(Self {
             dir,
+            precompiled: std::env::var_os("TRIMTAB_PRECOMPILED_DIR").map(PathBuf::from),
             executable: std::env::current_exe()?,
             slots: Semaphore::new(allowance.slots),
             allowance,
@@ -119,7 +134,9 @@ impl Compiler {
         let mut compatibility = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut compatibility);
         let path = self.dir.join(format!("{sha256}-{:016x}.cwasm", compatibility.finish()));
-        if let Ok(component) = open(engine, &path) {
+        let precompiled = self.precompiled.as_ref().map(|dir| dir.join(format!("{sha256}.cwasm")));
+        // wasmtime refuses a file that was compiled with other settings.
+        if let Some(component) = precompiled.iter().chain([&path]).find_map(|path| open(engine, path).ok()) {
             return Ok(component);
         }
         let _slot = self.slots.acquire().await?;
@@ -166,7 +183,8 @@ impl Compiler {
 fn open(engine: &Engine, path: &Path) -> Result<Component> {
     let mut file = fs::File::open(path)?;
     let metadata = file.metadata()?;
-    ensure!(is_private(&metadata), "others can write to {}", path.display());
+    let folder = fs::metadata(path.parent().unwrap_or(path))?;
+    ensure!(is_private(&metadata) && is_private(&folder), "others can write to {}", path.display());
     let (hash, mut stored) = (hash_of(Read::take(&file, metadata.len().saturating_sub(32)))?, [0; 32]);
     file.read_exact(&mut stored)?;
     ensure!(hash == stored, "{} is damaged", path.display());
@@ -185,8 +203,9 @@ fn hash_of(source: impl Read) -> Result<[u8; 32]> {
     Ok(hasher.finalize().into())
 }
 
+/// Whether only this user and root can write to a file or a folder.
 fn is_private(metadata: &fs::Metadata) -> bool {
-    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+    [0, rustix::process::geteuid().as_raw()].contains(&metadata.uid()) && metadata.mode() & 0o022 == 0
 }
 
 /// Returns once a process has more than this in memory. Only Linux tells.

@@ -23,8 +23,9 @@ pub struct Sandbox {
     /// The instances for policies and rules, and those for controllers. A controller's call may wait for policies, so
     /// it must not take what they need.
     instances: [Arc<Shares>; 2],
-    /// The components by digest, so that one which runs under several names is in memory once.
-    loaded: Mutex<HashMap<String, Weak<Component>>>,
+    /// The components by digest, so that one which runs under several names is in memory once. Each has a lock
+    /// that is held while it loads, so that it is compiled once too.
+    loaded: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Weak<Component>>>>>,
 }
 
 /// A compiled plugin, which is called through [`Guest`](trimtab_core::plugins::Guest).
@@ -85,7 +86,9 @@ impl Sandbox {
     pub async fn load(&self, wasm: &[u8]) -> Result<Arc<Component>> {
         check_header(wasm)?;
         let hash = sha256(wasm);
-        if let Some(component) = self.loaded.lock().get(&hash).and_then(Weak::upgrade) {
+        let entry = self.entry(&hash);
+        let mut loaded = entry.lock().await;
+        if let Some(component) = loaded.upgrade() {
             return Ok(component);
         }
         let compiled = self.compiler.component(self.linker.engine(), wasm, &hash).await?;
@@ -102,10 +105,15 @@ impl Sandbox {
             policy_permits,
             controller_permits,
         });
-        let mut loaded = self.loaded.lock();
-        loaded.retain(|_, component| component.strong_count() > 0);
-        loaded.insert(hash, Arc::downgrade(&component));
+        *loaded = Arc::downgrade(&component);
         Ok(component)
+    }
+
+    /// Returns the place of the component with this hash, and forgets the components that nobody uses or loads.
+    fn entry(&self, hash: &str) -> Arc<tokio::sync::Mutex<Weak<Component>>> {
+        let mut loaded = self.loaded.lock();
+        loaded.retain(|_, it| Arc::strong_count(it) > 1 || it.try_lock().is_ok_and(|it| it.strong_count() > 0));
+        loaded.entry(hash.into()).or_default().clone()
     }
 
     fn link(&self, compiled: &wasmtime::component::Component) -> Result<(InstancePre<State>, Roles)> {

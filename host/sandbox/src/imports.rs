@@ -3,8 +3,7 @@
 use crate::bindings::trimtab::plugin::{admission, context, http, namespace, types};
 use crate::call::State;
 use crate::convert;
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::Rng;
 use trimtab_core::model::{limits, manifests};
 use trimtab_core::plugins::contract::{Level, Requester};
 use trimtab_core::plugins::{Fault, Imports};
@@ -121,17 +120,12 @@ impl State {
         self.spend(took).map(|()| result)
     }
 
-    pub fn new_random(&self) -> StdRng {
-        self.imports.seed().map_or_else(|| StdRng::from_rng(&mut rand::rng()), StdRng::seed_from_u64)
-    }
-
     pub fn random_bytes(&mut self, count: usize) -> Result<Vec<u8>> {
         if count > limits::RANDOM_BYTES {
             return Err(Fault::Trap(format!("over the limit of {} random bytes", limits::RANDOM_BYTES)).into());
         }
         let mut bytes = vec![0; count];
-        let random = self.random.take().unwrap_or_else(|| self.new_random());
-        self.random.insert(random).fill_bytes(&mut bytes);
+        self.random.fill_bytes(&mut bytes);
         Ok(bytes)
     }
 

@@ -16,10 +16,11 @@ mod component;
 mod convert;
 mod exports;
 mod imports;
+mod random;
 mod snapshot;
 mod wasi;
 
-pub use compile::{Target, Tier, cache_dir, compile_stdin};
+pub use compile::{Target, Tier, cache_dir, compile_stdin, precompile};
 pub use component::{RetiredInterface, Roles, Sandbox};
 pub use snapshot::started;
 

@@ -1,10 +1,12 @@
 //! WASI 0.2 with nothing granted, so that components from standard toolchains load as they are.
 
 use crate::call::State;
+use crate::random::Random;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 use trimtab_core::model::limits;
+use trimtab_core::plugins::Imports;
 use trimtab_core::plugins::contract::Level;
 use wasmtime::component::{Linker, Resource, ResourceTable};
 use wasmtime::{Result, StoreContextMut};
@@ -62,8 +64,8 @@ impl State {
         // Some runtimes and libraries fail without a name for the program.
         ctx.arg(PROGRAM).stdout(stdout.clone()).stderr(stderr.clone());
         ctx.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        ctx.wall_clock(Fixed(self.imports.now().as_duration().unsigned_abs())).monotonic_clock(slept.clone());
-        ctx.secure_random(self.new_random()).insecure_random(self.new_random());
+        ctx.wall_clock(WallClock(self.imports.clone())).monotonic_clock(slept.clone());
+        ctx.secure_random(Random::new(&self.imports)).insecure_random(Random::new(&self.imports));
         ctx.max_random_size(limits::RANDOM_BYTES as u64);
         let mut table = ResourceTable::new();
         table.set_max_capacity(RESOURCES);
@@ -93,15 +95,16 @@ impl WasiView for State {
     }
 }
 
-struct Fixed(Duration);
+/// The time of the call. It is asked for only when the plugin asks, since such a call cannot be remembered.
+struct WallClock(Arc<dyn Imports>);
 
-impl HostWallClock for Fixed {
+impl HostWallClock for WallClock {
     fn resolution(&self) -> Duration {
         Duration::from_millis(1)
     }
 
     fn now(&self) -> Duration {
-        self.0
+        self.0.now().as_duration().unsigned_abs()
     }
 }
 

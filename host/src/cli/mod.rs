@@ -10,11 +10,12 @@ mod plugin;
 mod release;
 mod run;
 
+use crate::plugins::bundled;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::Write;
 use std::process::ExitCode;
-use trimtab_sandbox::{Target, Tier, compile_stdin};
+use trimtab_sandbox::{Target, Tier, compile_stdin, precompile};
 
 /// A Kubernetes controller whose decisions are made by sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -50,6 +51,11 @@ enum Command {
         quick: bool,
         #[arg(long)]
         check_bounds: bool,
+    },
+    /// Compiles the bundled plugins into a folder of the image
+    #[command(hide = true)]
+    Precompile {
+        dir: std::path::PathBuf,
     },
 }
 
@@ -95,6 +101,7 @@ fn run(command: Command) -> Result<ExitCode> {
             tier: if quick { Tier::Quick } else { Tier::Optimised },
             checks_bounds: check_bounds,
         })?,
+        Command::Precompile { dir } => bundled::names().try_for_each(|name| precompile(bundled::wasm(name)?, &dir))?,
     }
     Ok(ExitCode::SUCCESS)
 }

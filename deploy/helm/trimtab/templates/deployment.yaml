@@ -77,7 +77,7 @@ spec:
           lifecycle:
             preStop: {sleep: {seconds: 5}}
           {{- end }}
-          # The port opens once the standard plugins are compiled.
+          # The port opens once the standard plugins are loaded.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

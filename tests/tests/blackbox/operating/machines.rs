@@ -24,6 +24,25 @@ fn damaged_compiled_code_is_compiled_again_and_a_cache_that_others_can_write_is_
 }
 
 #[test]
+fn precompiled_plugins_are_used_unless_they_are_damaged_or_others_can_write_them() {
+    let (ns, folder, _turn) = (Cluster::shared().namespace(), tempfile::tempdir().unwrap(), compiler_turn());
+    let (mut host, cache) = (Host::new(&ns), folder.path().join("compiled"));
+    host.env.push(("TRIMTAB_CACHE_DIR".into(), folder.path().display().to_string()));
+    host.env.push(("TRIMTAB_PRECOMPILED_DIR".into(), folder.path().join("image").display().to_string()));
+    let compiled_after = |step: &str| {
+        shell(folder.path(), step).success();
+        host.start();
+        ns.deploy(bundle("app", config_map("settings", step)));
+        host.stop();
+        cache.read_dir().unwrap().count()
+    };
+    let file = |name: &str| format!("image/$(sha256sum <'{}' | cut -c-64).cwasm", plugin_file(name));
+    assert_eq!(compiled_after("mkdir -m 755 image; trimtab precompile image"), 0);
+    assert_eq!(compiled_after(&format!("chmod 666 {}", file("rbac"))), 1);
+    assert_eq!(compiled_after(&format!("truncate --size=-1 {}", file("configmap"))), 2);
+}
+
+#[test]
 fn the_host_runs_in_a_small_address_space() {
     // 512 GiB is all that 39 bits have.
     for gibibytes in [512, 16] {
