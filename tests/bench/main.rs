@@ -1,6 +1,7 @@
 //! `./dev bench [PART...]`: Trimtab beside a hand-written controller. `docs/performance.md` has the method.
 
 mod audit;
+mod changes;
 mod distance;
 mod growth;
 mod languages;
@@ -9,6 +10,7 @@ mod plugins;
 mod probe;
 mod rules;
 mod side_by_side;
+mod start;
 mod table;
 mod work;
 
@@ -17,16 +19,20 @@ use table::Table;
 
 type Part = (&'static str, fn(&mut Table));
 
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 15] = [
     ("distance", distance::measure),
     ("neighbours", neighbours::delay),
     ("memory", neighbours::memory),
     ("compare", side_by_side::compare),
     ("large", side_by_side::large),
+    ("changes", changes::measure),
+    ("slow-server", changes::slow_server),
+    ("start", start::measure),
     ("plugins", plugins::measure),
     ("languages", languages::measure),
     ("rules", rules::on_children),
     ("admission", rules::in_admission),
+    ("cel", rules::beside_policies),
     ("audit", audit::measure),
     ("growth", growth::measure),
 ];

@@ -40,7 +40,8 @@ pub fn time_a_call(ns: &Namespace, file: &Path) -> f64 {
     };
     median((0..5).map(|round| {
         let before = totals();
-        ns.set("bundle/many", "/metadata/annotations/round", round.to_string());
+        // Other settings make it another plugin, so no call is remembered.
+        host.put_settings("timed", &json!({"limits": {"timeout": format!("{}s", round + 2)}}));
         let after = totals();
         (after[0] - before[0]) / (after[1] - before[1])
     }))

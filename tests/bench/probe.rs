@@ -8,6 +8,11 @@ pub fn cpu(host: &Host) -> f64 {
     seconds(&host.pid().to_string(), 11)
 }
 
+/// The same for the processes that have compiled its plugins.
+pub fn cpu_of_compilers(host: &Host) -> f64 {
+    seconds(&host.pid().to_string(), 13)
+}
+
 /// The same for this program's children that have ended.
 pub fn cpu_of_children() -> f64 {
     seconds("self", 13)

@@ -1,14 +1,13 @@
 //! The same Bundles under the baseline and under Trimtab, each on a fresh control plane.
 
 use crate::probe;
-use crate::table::{Table, median};
+use crate::table::{ROUNDS, Table, median};
 use crate::work::{self, Changes};
 use std::collections::HashSet;
 use std::io::{BufRead, Read};
 use std::time::Instant;
 use trimtab_tests::{objects::*, *};
 
-const ROUNDS: usize = 3;
 const REPAIRS: usize = 51;
 
 /// A controller that has reconciled its Bundles and come to rest.
@@ -18,6 +17,8 @@ struct Run {
     seconds: f64,
     cpu: f64,
     resident: f64,
+    /// The part of `resident` that is not pages of files.
+    anonymous: f64,
     writes_per_parent: f64,
     gets: f64,
 }
@@ -50,7 +51,7 @@ impl Run {
         let (seconds, cpu) = ((end - start).as_secs_f64(), probe::cpu(&host));
         drop(changes);
         probe::wait_for_rest(&host);
-        let resident = probe::resident(&host);
+        let (resident, anonymous) = (probe::resident(&host), host.memory("RssAnon"));
         let requests = host.requests_since(mark);
         for kind in ["configmaps", "services", "deployments"] {
             let created = requests.iter().filter(|request| request.resource == kind && request.code == Some(201));
@@ -62,7 +63,7 @@ impl Run {
             "    {}: {seconds:.1} s, {cpu:.2} s CPU, {resident:.1} MB",
             if is_baseline { "baseline" } else { "trimtab" }
         );
-        Self { host, ns, seconds, cpu, resident, writes_per_parent, gets }
+        Self { host, ns, seconds, cpu, resident, anonymous, writes_per_parent, gets }
     }
 
     fn writes_during(&self, action: impl FnOnce()) -> f64 {
@@ -110,7 +111,7 @@ pub fn cpu_with(set_up: impl Fn(&Host)) -> f64 {
 }
 
 pub fn compare(table: &mut Table) {
-    let mut rounds: [Vec<[f64; 9]>; 2] = Default::default();
+    let mut rounds: [Vec<[f64; 10]>; 2] = Default::default();
     for _ in 0..ROUNDS {
         for (is_baseline, figures) in [true, false].into_iter().zip(&mut rounds) {
             let run = Run::new(is_baseline, 1_000);
@@ -126,29 +127,39 @@ pub fn compare(table: &mut Table) {
                 repair_delay,
                 restart_writes,
                 restart_cpu,
+                run.anonymous,
             ]);
         }
     }
-    let [theirs, ours] =
-        rounds.map(|rounds| std::array::from_fn::<_, 9, _>(|figure| median(rounds.iter().map(|round| round[figure]))));
+    let pairs =
+        |figure: usize| rounds[0].iter().zip(&rounds[1]).map(move |(theirs, ours)| [theirs[figure], ours[figure]]);
+    let [theirs, ours] = rounds
+        .each_ref()
+        .map(|rounds| std::array::from_fn::<_, 10, _>(|figure| median(rounds.iter().map(|round| round[figure]))));
     table.absolute("Writes per parent", Some(theirs[0]), ours[0], 5.0);
     table.absolute("GETs", Some(theirs[1]), ours[1], 0.0);
-    table.relative("Time for 1,000 parents, s", theirs[2], ours[2], 1.45);
-    table.relative("CPU for that, s", theirs[3], ours[3], 1.0);
-    table.relative("Resident memory afterwards, MB", theirs[4], ours[4], 1.0);
+    table.by_rounds("Time for 1,000 parents, s", pairs(2), 1.45);
+    table.by_rounds("CPU for that, s", pairs(3), 0.9);
+    table.by_rounds("Resident memory afterwards, MB", pairs(4), 0.8);
+    table.reported("The part of it that is not pages of files, MB", theirs[9], ours[9]);
     table.absolute("Writes to repair one child", Some(theirs[5]), ours[5], 1.0);
     table.reported("Delay of that repair, ms", theirs[6], ours[6]);
     table.absolute("Writes after a restart", Some(theirs[7]), ours[7], 0.0);
-    table.relative("CPU of that restart, s", theirs[8], ours[8], 1.25);
-    table.cpu_at_1000 = Some(ours[3]);
+    table.by_rounds("CPU of that restart, s", pairs(8), 1.25);
+    table.at_1000 = Some([ours[3], ours[4]]);
 }
 
 pub fn large(table: &mut Table) {
     const PARENTS: usize = 10_000;
-    let small = table.cpu_at_1000.unwrap_or_else(|| Run::new(false, 1_000).cpu);
+    let [small, resident] = table.at_1000.unwrap_or_else(|| {
+        let run = Run::new(false, 1_000);
+        [run.cpu, run.resident]
+    });
     let theirs = Run::new(true, PARENTS).resident;
     let run = Run::new(false, PARENTS);
     table.reported("Resident memory at 10,000 parents, MB", theirs, run.resident);
+    let each = (run.resident - resident) * 1e3 / (PARENTS - 1_000) as f64;
+    table.absolute("Memory for each further parent, KB", None, each, 8.0);
     table.relative("CPU for 10,000 parents against 1,000, s", small, run.cpu, 12.0);
     table.absolute(
         "A live edit during a restart with 10,000 parents, s",

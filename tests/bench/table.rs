@@ -2,11 +2,14 @@
 
 use std::fmt;
 
+/// How often a comparison is repeated.
+pub const ROUNDS: usize = 5;
+
 #[derive(Default)]
 pub struct Table {
     rows: Vec<([String; 4], bool)>,
-    /// Trimtab's CPU seconds for 1,000 parents, once they are measured.
-    pub cpu_at_1000: Option<f64>,
+    /// Trimtab's CPU seconds and megabytes for 1,000 parents, once they are measured.
+    pub at_1000: Option<[f64; 2]>,
 }
 
 impl Table {
@@ -16,10 +19,25 @@ impl Table {
         self.rows.push(([figure.into(), number(other), ours, format!("{factor}×")], trimtab <= factor * other));
     }
 
+    /// As [`Self::relative`], by the median of several rounds' ratios. Each round has the other's figure, then Trimtab's.
+    pub fn by_rounds(&mut self, figure: &str, rounds: impl IntoIterator<Item = [f64; 2]>, factor: f64) {
+        let rounds = Vec::from_iter(rounds);
+        let [other, trimtab] = [0, 1].map(|side| number(median(rounds.iter().map(|round| round[side]))));
+        let ratios = || rounds.iter().map(|[other, trimtab]| trimtab / other);
+        let (ratio, least, most) = (median(ratios()), ratios().fold(f64::MAX, f64::min), ratios().fold(0.0, f64::max));
+        let ours = format!("{trimtab} ({ratio:.2}×; {least:.2} to {most:.2})");
+        self.rows.push(([figure.into(), other, ours, format!("{factor}×")], ratio <= factor));
+    }
+
     /// A ratio with no target.
     pub fn reported(&mut self, figure: &str, other: f64, trimtab: f64) {
         self.relative(figure, other, trimtab, f64::INFINITY);
         self.rows.last_mut().into_iter().for_each(|(cells, _)| cells[3].clear());
+    }
+
+    /// A figure with no target.
+    pub fn unrated(&mut self, figure: &str, trimtab: f64) {
+        self.rows.push(([figure.into(), String::new(), number(trimtab), String::new()], true));
     }
 
     pub fn absolute(&mut self, figure: &str, other: Option<f64>, trimtab: f64, most: f64) {

@@ -230,3 +230,10 @@ fn log_entry(line: &str) -> Option<Value> {
     }
     Some(entry.into())
 }
+
+/// How many calls a host that listens at this address has made, to the plugins whose names start like this.
+pub fn plugin_calls(address: &str, prefix: &str) -> usize {
+    let (metrics, start) = (scrape(address), format!("trimtab_plugin_calls_total{{plugin=\"{prefix}"));
+    let counts = metrics.lines().filter_map(|line| line.strip_prefix(&start)?.rsplit(' ').next());
+    counts.map(|count| count.parse::<usize>().expect("a count")).sum()
+}

@@ -33,7 +33,7 @@ pub use backup::{Backup, Owners, Restore};
 pub use cli::{Output, compiler_turn, plugin_file, precompile, repository, shell, trimtab, trimtab_with_input};
 pub use cluster::{Account, Cluster, Options};
 pub use etcd::Snapshot;
-pub use host::{Host, scrape};
+pub use host::{Host, plugin_calls, scrape};
 pub use namespace::{Namespace, target_of};
 pub use node::loopback_address;
 pub use objects::{Manifests, yaml};

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use http::StatusCode;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 #[derive(Clone, Copy)]
@@ -17,6 +17,7 @@ enum Fault {
     /// With 429, and this many seconds in `Retry-After`.
     Throttle(u32),
     LoseAnswer,
+    Delay(Duration),
 }
 
 #[derive(Default)]
@@ -93,6 +94,11 @@ impl Proxy {
         self.set_rule(method, part, Fault::LoseAnswer);
     }
 
+    /// Delays every request by this long, until [`Self::release`].
+    pub fn delay_all(&self, delay: Duration) {
+        self.set_rule("ANY", "/", Fault::Delay(delay));
+    }
+
     /// Waits until a request has met the rule.
     #[track_caller]
     pub fn wait_held(&self) {
@@ -161,6 +167,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
     let asks_for = |part| head.uri.query().is_some_and(|query| query.contains(part));
     let (is_watch, is_by_name) = (asks_for("watch=true"), asks_for("fieldSelector="));
     let has_method = |method: &str| match method {
+        "ANY" => true,
         "WATCH" => is_watch,
         "BY-NAME" => is_by_name,
         "LIST" => asks_for("limit="),
@@ -187,6 +194,7 @@ async fn forward(State(shared): State<Arc<Shared>>, request: Request) -> Result<
             let code = StatusCode::TOO_MANY_REQUESTS;
             return Ok((code, [("retry-after", seconds.to_string())], failure(code).to_string()).into_response());
         }
+        Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
         Some(Fault::LoseAnswer) | None => {}
     }
 
