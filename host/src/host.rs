@@ -11,7 +11,7 @@ use trimtab_cluster::lease::Election;
 use trimtab_cluster::{Api, Writer};
 use trimtab_core::cache::Cache;
 use trimtab_core::metrics::Metrics;
-use trimtab_core::model::limits;
+use trimtab_core::model::{Retention, limits};
 use trimtab_core::plugins::{PluginRegistry, PluginSet};
 use trimtab_core::reconcile::{Engine, Environment};
 use trimtab_core::tasks::Budget;
@@ -51,6 +51,7 @@ impl Host {
             http: Some(Arc::new(crate::http::Client::new(writer.clone()))),
             metrics: metrics.clone(),
             budget: Budget::new(limits::RECONCILES_MEMORY, || mimalloc::collect(true)),
+            retention: Retention::new(limits::REMEMBERED_MEMORY, limits::REMEMBERED_FEWEST),
             stop: stop.clone(),
         });
         Arc::new(Self {

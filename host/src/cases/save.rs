@@ -7,7 +7,7 @@ use std::sync::Arc;
 use trimtab_core::apply::intent::fold_string_data;
 use trimtab_core::evaluate::Seen;
 use trimtab_core::model::secrets::{Masks, Redactor};
-use trimtab_core::model::{Object, ObjectRef};
+use trimtab_core::model::{Manager, Object, ObjectRef};
 use trimtab_core::plan::Plan;
 
 /// A case without its expectation, the plugin that it is for, and the object that it is about.
@@ -57,7 +57,7 @@ pub fn capture(plan: &Plan, parent: &Object, redactor: &Redactor) -> Vec<Capture
 /// Returns an object with its managedFields, which the drift check needs.
 fn whole(object: &Arc<Object>) -> Value {
     let mut value = object.value();
-    value["metadata"]["managedFields"] = object.managed_fields();
+    value["metadata"]["managedFields"] = object.managers().iter().map(Manager::to_value).collect();
     value
 }
 

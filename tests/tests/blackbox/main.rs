@@ -32,6 +32,7 @@ mod plan_cluster;
 mod plugin_folder;
 mod policies;
 mod pruning;
+mod remembering;
 mod replicas;
 mod reporting;
 mod restore;

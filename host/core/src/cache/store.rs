@@ -108,13 +108,12 @@ impl Store {
 
     /// Returns an object, if the store has it.
     pub fn get(&self, target: &ObjectRef) -> Option<Arc<Object>> {
-        let packed = self.inner.lock().objects.get(&key(target)).cloned();
-        packed.map(|packed| packed.unpack())
+        self.packed(target).map(|packed| packed.unpack())
     }
 
-    /// Returns the resourceVersion at which the store has an object.
-    pub fn version(&self, target: &ObjectRef) -> Option<u64> {
-        self.inner.lock().objects.get(&key(target)).map(|packed| packed.version)
+    /// Returns an object without parsing it.
+    pub fn packed(&self, target: &ObjectRef) -> Option<Arc<Packed>> {
+        self.inner.lock().objects.get(&key(target)).cloned()
     }
 
     /// Returns the object that was written last.

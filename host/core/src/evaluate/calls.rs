@@ -3,7 +3,7 @@
 use crate::finding::{Cause, Finding};
 use crate::metrics::CallReport;
 use crate::model::secrets::Redactor;
-use crate::model::{Kind, Object, ObjectRef, ReadError, Reason};
+use crate::model::{Kind, Object, ObjectRef, ReadError, Reason, Remembered};
 use crate::plugins::contract::RawReason;
 use crate::plugins::{Fault, Plugin, PluginSet, Registration, Scope};
 use crate::ports::Ports;
@@ -11,16 +11,21 @@ use kube_core::SelectorExt;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
+use tokio::time::Instant;
 
-/// How many children are worked on before other tasks get the thread.
-const STEPS_BETWEEN_YIELDS: usize = 16;
+/// How long a loop over children keeps the thread from other tasks.
+const TIME_SLICE: Duration = Duration::from_millis(1);
 
 /// What the calls of one reconcile share.
 pub struct Calls {
     pub ports: Ports,
-    pub plugins: Arc<PluginSet>,
+    plugins: Arc<PluginSet>,
+    /// The kinds for which plugins have been chosen. None once every plugin has counted.
+    kinds: Mutex<Option<BTreeSet<Kind>>>,
+    /// What the parent's earlier plans have worked out.
+    pub remembered: Arc<Remembered>,
     pub redactor: Redactor,
     /// The objects that a canary has acted on, each with the plugin's name.
     pub given_to_canaries: Mutex<BTreeSet<(String, ObjectRef)>>,
@@ -30,19 +35,56 @@ pub struct Calls {
     pub(super) timeouts: Mutex<Vec<(String, ObjectRef)>>,
     /// The memory that a request's objects may take as trees, which calls get on top of their limits.
     pub(super) input_weight: AtomicUsize,
-    steps: AtomicUsize,
+    last_yield: Mutex<Instant>,
 }
 
 impl Calls {
-    pub fn new(ports: Ports, plugins: Arc<PluginSet>) -> Arc<Self> {
-        let (redactor, given_to_canaries, warnings, timeouts, input_weight, steps) = Default::default();
-        Arc::new(Self { ports, plugins, redactor, given_to_canaries, warnings, timeouts, input_weight, steps })
+    pub fn new(ports: Ports, plugins: Arc<PluginSet>, remembered: Arc<Remembered>) -> Arc<Self> {
+        let (redactor, given_to_canaries, warnings, timeouts, input_weight) = Default::default();
+        let kinds = Mutex::new(Some(BTreeSet::new()));
+        Arc::new(Self {
+            ports,
+            plugins,
+            kinds,
+            remembered,
+            redactor,
+            given_to_canaries,
+            warnings,
+            timeouts,
+            input_weight,
+            last_yield: Instant::now().into(),
+        })
+    }
+
+    /// Returns the plugins, to choose those for one kind. The parent is planned again when they change.
+    pub fn plugins_for(&self, kind: &Kind) -> &PluginSet {
+        if let Some(kinds) = self.kinds.lock().as_mut().filter(|kinds| !kinds.contains(kind)) {
+            kinds.insert(kind.clone());
+        }
+        &self.plugins
+    }
+
+    /// Returns the plugins, for any other use. The parent is planned again when any of them changes.
+    pub fn all_plugins(&self) -> &PluginSet {
+        self.kinds.lock().take();
+        &self.plugins
+    }
+
+    /// Returns the kinds whose plugins the plans so far rest on. None stands for every kind.
+    pub fn kinds_served(&self) -> Option<BTreeSet<Kind>> {
+        self.kinds.lock().clone()
+    }
+
+    /// Whether a plugin is a bundled one, under whatever name it runs.
+    pub fn is_standard(&self, plugin: &Plugin) -> bool {
+        self.plugins.is_standard(&plugin.digest)
     }
 
     /// Lets other tasks have the thread now and then. A loop over children may run long with nothing to wait for.
     pub async fn yield_periodically(&self) {
-        if self.steps.fetch_add(1, Ordering::Relaxed) % STEPS_BETWEEN_YIELDS == STEPS_BETWEEN_YIELDS - 1 {
+        if self.last_yield.lock().elapsed() > TIME_SLICE {
             tokio::task::yield_now().await;
+            *self.last_yield.lock() = Instant::now();
         }
     }
 

@@ -22,9 +22,10 @@ pub enum Guarded {
 /// Says whether an object has a guard. Its labels do not count, since they may change.
 pub async fn of(calls: &Calls, object: &ObjectRef) -> Guarded {
     let guards = |claim: &RuleClaim| claim.is_guard() && claim.covers(&object.kind);
-    let rules = calls.plugins.registrations().iter().filter(|rule| rule.rule_claims().any(guards));
+    let plugins = calls.plugins_for(&object.kind);
+    let rules = plugins.registrations().iter().filter(|rule| rule.rule_claims().any(guards));
     let mut claims = Vec::from_iter(rules.map(|rule| (&rule.scope, Guarded::Yes)));
-    for possible in calls.plugins.possible_guards() {
+    for possible in plugins.possible_guards() {
         let is_lasting = possible.doubt == Doubt::Lasting;
         claims.push((&possible.scope, if is_lasting { Guarded::Unknown } else { Guarded::NotKnownYet }));
     }

@@ -36,7 +36,7 @@ impl Imports for Context {
     }
 
     fn managed_fields(&self) -> String {
-        self.subject.live.as_ref().map_or_else(|| "[]".into(), |live| live.managed_fields().to_string())
+        self.subject.live.as_ref().map_or_else(|| "[]".into(), |live| live.managed_fields())
     }
 
     fn now(&self) -> jiff::Timestamp {

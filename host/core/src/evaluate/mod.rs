@@ -15,6 +15,7 @@ mod notes;
 mod output;
 pub(crate) mod policy;
 mod policy_calls;
+mod recorder;
 mod request;
 pub(crate) mod rules;
 mod standard;

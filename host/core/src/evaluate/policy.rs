@@ -45,7 +45,7 @@ pub async fn ask(
             let later = amended_with(calls, &subject, live, desired).await;
             set_at_creation = creation::note(&parse(desired), &parse(amended), &later).map(|note| note.to_string());
         }
-        let review = desired.and_then(|desired| chain.review(calls, desired));
+        let review = desired.and_then(|desired| chain.review(calls, &subject.target.kind, desired));
         let desired = chain.amended.as_deref().or(carried.as_deref()).or(desired);
         let decided = decide(calls, &subject, desired, chain.health.take(), &mut note).await?;
         let decided = Decided { set_at_creation, review, ..decided };
@@ -150,7 +150,7 @@ async fn completed(
     said: Option<Health>,
 ) -> Result<(Health, Option<Duration>), Finding> {
     let health = match said {
-        Some(health) if !calls.plugins.is_standard(&policy.digest) => return Ok((health, None)),
+        Some(health) if !calls.is_standard(policy) => return Ok((health, None)),
         Some(health) => health,
         None => standard::health(calls, policy, subject).await?,
     };
@@ -160,12 +160,14 @@ async fn completed(
 
 /// Returns a child's health: the first rule's opinion, or else the policy's.
 pub async fn health(calls: &Arc<Calls>, subject: Subject) -> Result<Health, Finding> {
-    let Some(live) = &subject.live else { return health_of_absent(calls, &subject).await };
-    if let Some(health) = rules::health(calls, &subject, live).await? {
+    if subject.live.is_none() {
+        return health_of_absent(calls, &subject).await;
+    }
+    if let Some(health) = rules::health(calls, &subject).await? {
         return Ok(health);
     }
     let policy = serving(calls, &subject, None, |_| true).await?;
-    let said = judge(calls, &policy, &subject, live.json()).await?;
+    let said = judge(calls, &policy, subject.clone()).await?;
     Ok(completed(calls, &policy, &subject, said).await?.0)
 }
 
@@ -176,7 +178,7 @@ async fn health_of_absent(calls: &Arc<Calls>, subject: &Subject) -> Result<Healt
         return Ok(missing);
     }
     let policy = serving(calls, subject, None, |_| true).await?;
-    Ok(judge(calls, &policy, subject, "null").await?.unwrap_or(missing))
+    Ok(judge(calls, &policy, subject.clone()).await?.unwrap_or(missing))
 }
 
 pub fn readiness(calls: &Calls, health: &Health) -> Readiness {

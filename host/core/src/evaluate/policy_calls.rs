@@ -4,7 +4,6 @@ use super::calls::Calls;
 use super::context::{Context, Subject};
 use super::rules;
 use crate::finding::Finding;
-use crate::model::Object;
 use crate::plugins::contract::{Health, Judge, PolicyAnswer};
 use crate::plugins::{Plugin, Registration};
 use std::sync::Arc;
@@ -17,7 +16,7 @@ pub async fn serving(
     counts: fn(&Registration) -> bool,
 ) -> Result<Arc<Plugin>, Finding> {
     let target = &subject.target;
-    for registration in calls.plugins.policies(&target.kind) {
+    for registration in calls.plugins_for(&target.kind).policies(&target.kind) {
         let labels = rules::labels_for(registration, subject, desired);
         if counts(registration) && calls.is_in_scope(&registration.scope, target, &labels).await? {
             return calls.version_for(registration, target, &labels).await;
@@ -26,18 +25,13 @@ pub async fn serving(
     Err(Finding::invalid("PluginUnavailable", "no policy serves this kind"))
 }
 
-pub async fn judge(
-    calls: &Arc<Calls>,
-    policy: &Arc<Plugin>,
-    subject: &Subject,
-    live: &str,
-) -> Result<Option<Health>, Finding> {
-    let context = Context::new(calls, policy, subject.clone(), None);
-    context.ask("policy", |call| policy.guest.judge(call, Judge::Policy, live)).await
+/// Asks a policy about the subject's health.
+pub async fn judge(calls: &Arc<Calls>, policy: &Arc<Plugin>, subject: Subject) -> Result<Option<Health>, Finding> {
+    Context::new(calls, policy, subject, None).judge(Judge::Policy).await
 }
 
+/// Asks a policy what to do, and checks its memo.
 pub async fn call_policy(context: &Arc<Context>, desired: Option<&str>) -> Result<PolicyAnswer, Finding> {
-    let (policy, live) = (&context.plugin, context.subject.live.as_deref().map(Object::json));
-    let answer = context.ask("policy", |call| policy.guest.decide(call, desired, live)).await?;
+    let answer = context.decide(desired).await?;
     context.check_memo(answer.memo.as_deref()).map(|()| answer)
 }

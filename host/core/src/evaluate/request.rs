@@ -68,7 +68,7 @@ pub struct Admitter {
 impl Admitter {
     /// Makes one that asks these plugins.
     pub fn new(ports: Ports, plugins: Arc<PluginSet>) -> Self {
-        Self { calls: Calls::new(ports, plugins) }
+        Self { calls: Calls::new(ports, plugins, Arc::default()) }
     }
 
     /// Returns what masks the Secret values that the rules have seen.

@@ -9,7 +9,7 @@ use super::output::{parse_any_size, parse_object};
 use crate::apply::intent;
 use crate::evaluate::{Admitted, Judgement, RuleNote};
 use crate::finding::{Cause, Finding};
-use crate::model::{Object, ObjectRef, Reason, Review, fingerprint};
+use crate::model::{Kind, Object, ObjectRef, Reason, Review, fingerprint};
 use crate::plugins::contract::{Decision, Health, Judge, RawReason, RuleAnswer, Verdict};
 use crate::plugins::{Doubt, Fault, Plugin, Registration};
 use serde_json::Value;
@@ -42,7 +42,8 @@ impl Chain {
         subject: &Subject,
         desired: Option<&str>,
     ) -> Result<Option<Halt>, Finding> {
-        for registration in calls.plugins.rules() {
+        let plugins = calls.plugins_for(&subject.target.kind);
+        for registration in plugins.rules() {
             if registration.rule.only_warns {
                 self.ask_aside(calls, registration, subject, desired).await;
                 continue;
@@ -54,7 +55,7 @@ impl Chain {
                 return Ok(Some(halt));
             }
         }
-        for possible in calls.plugins.possible_guards() {
+        for possible in plugins.possible_guards() {
             if desired.is_none() || possible.doubt == Doubt::Untried {
                 let labels = labels(subject, self.amended.as_deref().or(desired));
                 if calls.is_in_scope(&possible.scope, &subject.target, &labels).await? {
@@ -97,11 +98,11 @@ impl Chain {
     }
 
     /// Says what the rules were asked and what they made of it, if any was asked.
-    pub fn review(&self, calls: &Calls, desired: &str) -> Option<Review> {
+    pub fn review(&self, calls: &Calls, kind: &Kind, desired: &str) -> Option<Review> {
         let has_say = |note: &&RuleNote| self.amended.is_none() || note.amendment.is_some();
         let rules = Vec::from_iter(self.notes.iter().filter(has_say).map(|note| &*note.plugin)).join(", ");
         (!rules.is_empty()).then(|| {
-            let versions = calls.plugins.rules().into_iter().flat_map(|rule| &rule.plugin);
+            let versions = calls.plugins_for(kind).rules().into_iter().flat_map(|rule| &rule.plugin);
             let versions = Vec::from_iter(versions.map(|rule| (&rule.digest, &rule.config)));
             Review { rules, question: fingerprint((desired, versions)), answer: fingerprint(&self.amended) }
         })
@@ -115,7 +116,7 @@ impl Chain {
         subject: &Subject,
         desired: Option<&str>,
     ) -> Result<Option<Halt>, Finding> {
-        let (desired, live) = (self.amended.as_deref().or(desired), subject.live.as_deref().map(Object::json));
+        let desired = self.amended.as_deref().or(desired);
         if desired.is_none() && !rule.rule.guards_removal {
             return Ok(None);
         }
@@ -125,7 +126,7 @@ impl Chain {
             return Err(Finding::new(Cause::Invalid, "OtherVersion", message));
         }
         let call = Context::new(calls, rule, Subject { memo: None, ..subject.clone() }, None);
-        let answer = call.ask("rule", |call| rule.guest.review(call, desired, live)).await;
+        let answer = call.review(desired).await;
         let answer =
             answer.and_then(|it| checked(calls, rule, subject, desired, it).map_err(|fault| calls.blame(rule, &fault)));
         let said = answer.as_ref().ok();
@@ -156,11 +157,11 @@ impl Chain {
 }
 
 /// Returns the first opinion that a rule has of a live object's health.
-pub async fn health(calls: &Arc<Calls>, subject: &Subject, live: &Object) -> Result<Option<Health>, Finding> {
-    for registration in calls.plugins.rules().into_iter().filter(|it| !it.rule.only_warns) {
+pub async fn health(calls: &Arc<Calls>, subject: &Subject) -> Result<Option<Health>, Finding> {
+    for registration in calls.plugins_for(&subject.target.kind).rules().into_iter().filter(|it| !it.rule.only_warns) {
         let Some(rule) = serving(calls, registration, subject, None).await? else { continue };
         let call = Context::new(calls, &rule, Subject { memo: None, ..subject.clone() }, None);
-        if let Some(health) = call.ask("rule", |call| rule.guest.judge(call, Judge::Rule, live.json())).await? {
+        if let Some(health) = call.judge(Judge::Rule).await? {
             return Ok(Some(signed_health(&rule, health)));
         }
     }

@@ -19,7 +19,7 @@ pub async fn standard_policy_for(
     policy: &Plugin,
     subject: &Subject,
 ) -> Result<Option<Arc<Plugin>>, Finding> {
-    if calls.plugins.is_standard(&policy.digest) {
+    if calls.is_standard(policy) {
         return Ok(None);
     }
     let standard = serving(calls, subject, None, |registration| registration.origin != Origin::Loaded).await?;
@@ -27,10 +27,10 @@ pub async fn standard_policy_for(
 }
 
 pub async fn health(calls: &Arc<Calls>, policy: &Plugin, subject: &Subject) -> Result<Health, Finding> {
-    let (Some(live), Some(standard)) = (&subject.live, standard_policy_for(calls, policy, subject).await?) else {
+    let (Some(_), Some(standard)) = (&subject.live, standard_policy_for(calls, policy, subject).await?) else {
         return Ok(Health::Ready);
     };
-    Ok(judge(calls, &standard, &Subject { memo: None, ..subject.clone() }, live.json()).await?.unwrap_or_default())
+    Ok(judge(calls, &standard, Subject { memo: None, ..subject.clone() }).await?.unwrap_or_default())
 }
 
 /// Returns the health of a custom resource that has no status yet, which is not ready. Some kinds never get one, so it

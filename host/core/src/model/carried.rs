@@ -1,14 +1,14 @@
 //! Fingerprints that one reconcile hands to the next. One that a reconcile neither adds nor renews is forgotten.
 
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 /// A set of fingerprints, each of which lasts until the end of the next reconcile.
 #[derive(Default)]
 pub struct Carried {
     /// Those of the last reconcile, sorted.
     earlier: Box<[u64]>,
-    current: Mutex<BTreeSet<u64>>,
+    current: Mutex<HashSet<u64>>,
 }
 
 impl Carried {
@@ -38,6 +38,8 @@ impl Carried {
 
     /// Removes and returns the fingerprints for the next reconcile.
     pub fn take(&self) -> Box<[u64]> {
-        std::mem::take(&mut *self.current.lock()).into_iter().collect()
+        let mut all = Box::from_iter(std::mem::take(&mut *self.current.lock()));
+        all.sort_unstable();
+        all
     }
 }

@@ -154,14 +154,14 @@ mod grouped {
     }
 
     pub fn deserialize<'a, D: serde::Deserializer<'a>>(from: D) -> Result<BTreeMap<ObjectRef, Entry>, D::Error> {
-        let mut children = BTreeMap::new();
+        let mut children = Vec::new();
         for Group { kind, namespace, wave, detached, names, mut memos } in Vec::deserialize(from)? {
             for name in names {
                 let entry = Entry { wave, detached, memo: memos.remove(&name) };
-                children.insert(kind.named(namespace.as_deref(), &name), entry);
+                children.push((ObjectRef { kind: kind.clone(), namespace: namespace.clone(), name }, entry));
             }
         }
-        Ok(children)
+        Ok(BTreeMap::from_iter(children))
     }
 }
 

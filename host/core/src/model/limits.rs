@@ -68,6 +68,10 @@ const NODE_BYTES: usize = 320;
 
 /// What all reconciles together may use for large inputs, beside the one that may overdraw.
 pub const RECONCILES_MEMORY: usize = 128 * MIB;
+/// What the remembered calls of all parents may take.
+pub const REMEMBERED_MEMORY: usize = 64 * MIB;
+/// The fewest calls and manifests of a parent that are remembered between its reconciles.
+pub const REMEMBERED_FEWEST: usize = 16;
 /// What the writes of one round may take. Any more are left to the next.
 pub const ROUND_MEMORY: usize = 96 * MIB;
 

@@ -8,6 +8,7 @@ pub mod crd_fields;
 pub mod diff;
 pub mod inventory;
 pub mod limits;
+mod manager;
 pub mod manifests;
 pub mod names;
 mod object;
@@ -15,6 +16,7 @@ mod parts;
 mod query;
 mod reason;
 mod reference;
+mod remembered;
 pub mod schema;
 pub mod secrets;
 pub mod selector;
@@ -23,16 +25,19 @@ mod yaml;
 
 pub use api_error::{ApiError, ErrorClass};
 pub use carried::Carried;
-pub use object::{Manager, Object, OwnerReference, Packed};
+pub use manager::Manager;
+pub use object::{Object, OwnerReference, Packed};
 pub use parts::Parts;
 pub use query::{FieldMatch, Found, Query, ReadError};
 pub use reason::{Reason, printable};
 pub use reference::{GroupKind, Kind, KindInfo, ObjectRef};
+pub use remembered::{Remembered, Retention};
 pub use write::{Action, Op, Propagation, Review, Write};
 
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState};
+use std::sync::LazyLock;
 
 /// Returns the SHA-256 of some bytes, in hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
@@ -42,6 +47,12 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 /// Returns a hash for telling values apart within one process.
 pub fn fingerprint(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+/// Returns a hash with a key that only this process knows, so that nobody can make two values collide on purpose.
+pub fn secret_hash(value: impl Hash) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(value)
 }
 
 /// Takes the null fields out of every object in a value.

@@ -1,11 +1,11 @@
 //! Live objects. Caches hold them as text, which is a tenth of a parsed tree and is what plugins are handed.
 
-use super::parts::{ManagedFields, Parts};
+use super::manager::Manager;
+use super::parts::Parts;
 use super::reference::{Kind, ObjectRef};
-use internment::ArcIntern;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -19,22 +19,6 @@ pub struct Packed {
     /// The resourceVersion, or 0 where a server does not use numbers.
     pub version: u64,
     managers: Box<[Manager]>,
-}
-
-/// One entry of managedFields. Objects of one shape share its strings.
-#[derive(Clone, Debug)]
-pub struct Manager {
-    /// The field manager's name.
-    pub name: ArcIntern<str>,
-    /// Whether its operation is `Apply`, and not `Update`.
-    pub is_apply: bool,
-    /// The subresource that it wrote through, such as `status`.
-    pub subresource: Option<ArcIntern<str>>,
-    /// The API version that its fields are named in.
-    pub api_version: ArcIntern<str>,
-    /// When it last changed them.
-    pub time: Option<ArcIntern<str>>,
-    fields: ArcIntern<str>,
 }
 
 /// An object with its metadata parsed.
@@ -144,9 +128,10 @@ impl Object {
 
     /// Returns the value at a JSON pointer, or null. Only the way there is parsed.
     pub fn at(&self, pointer: &str) -> Value {
-        let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let mut keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+        let field = keys.next().map_or(Some(self.json()), |key| Some(self.fields().find(|(it, _)| *it == key)?.1));
         let member = |text, key: String| serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok()?.remove(&key);
-        let found = keys.into_iter().try_fold(self.json(), |text, key| member(text, key).map(RawValue::get));
+        let found = field.and_then(|field| keys.try_fold(field, |text, key| member(text, key).map(RawValue::get)));
         found.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
@@ -170,9 +155,9 @@ impl Object {
         &self.packed.managers
     }
 
-    /// Returns its managedFields as the API server has them.
-    pub fn managed_fields(&self) -> Value {
-        self.managers().iter().map(Manager::to_value).collect()
+    /// Returns its managedFields as the API server has them, as JSON.
+    pub fn managed_fields(&self) -> String {
+        serde_json::to_string(self.managers()).unwrap_or_default()
     }
 
     /// Returns an annotation's value.
@@ -236,48 +221,14 @@ impl Packed {
     }
 }
 
-impl Manager {
-    /// Parses the entry's fieldsV1 tree.
-    pub fn fields(&self) -> Value {
-        serde_json::from_str(&self.fields).unwrap_or_default()
-    }
-
-    /// Returns the entry as the API server has it.
-    pub fn to_value(&self) -> Value {
-        let operation = if self.is_apply { "Apply" } else { "Update" };
-        let mut entry = json!({
-            "manager": &*self.name, "operation": operation, "apiVersion": &*self.api_version,
-            "fieldsType": "FieldsV1", "fieldsV1": self.fields(),
-        });
-        for (key, value) in [("time", &self.time), ("subresource", &self.subresource)] {
-            if let Some(value) = value {
-                entry[key] = Value::from(&**value);
-            }
-        }
-        entry
-    }
-}
-
-impl From<ManagedFields<'_>> for Manager {
-    fn from(stored: ManagedFields) -> Self {
-        Self {
-            name: (&*stored.manager).into(),
-            is_apply: stored.operation == "Apply",
-            subresource: stored.subresource.map(Into::into),
-            api_version: stored.api_version.into(),
-            time: stored.time.map(Into::into),
-            fields: stored.fields_v1.map_or("{}", RawValue::get).into(),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use serde_json::json;
 
     #[test]
     fn an_item_of_a_list_gains_its_kind_and_keeps_its_managed_fields_apart() {
-        let entry = json!({"manager": "m", "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:data": {}}});
+        let entry = json!({"manager": "m", "operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:data": {}, "f:metadata": {"f:ownerReferences": {"k:{\"uid\":\"1\"}": {}}}}});
         let item =
             json!({"data": {"a": "b"}, "metadata": {"name": "x", "resourceVersion": "7", "managedFields": [entry]}});
         let object = Object::parse(&Kind::new("v1", "ConfigMap"), &item.to_string()).unwrap().packed.unpack();
@@ -286,7 +237,7 @@ mod tests {
             object.value(),
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"a": "b"}})
         );
-        assert_eq!(object.managed_fields(), json!([entry]));
+        assert_eq!(object.managed_fields(), json!([entry]).to_string());
         let fields = object.fields().map(|(key, text)| (key, serde_json::from_str::<Value>(text).unwrap()));
         assert_eq!(Value::from_iter(fields), object.value());
         assert_eq!((object.reference.to_string(), object.packed.version), ("ConfigMap x".into(), 7));

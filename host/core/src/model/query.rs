@@ -41,7 +41,7 @@ impl Query {
 }
 
 /// A value at a JSON pointer in which `*` stands for every element of a list.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct FieldMatch {
     /// The pointer.
     pub path: String,
@@ -69,7 +69,7 @@ impl FieldMatch {
 }
 
 /// Why a read gave no answer. Only `NotInstalled` means that there are no such objects.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum ReadError {
     /// No version of the kind is served.
     #[error("the cluster does not have this kind")]

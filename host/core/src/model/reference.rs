@@ -62,7 +62,8 @@ impl Kind {
 
     /// Returns the API group, which is empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        // Not the literal "", whose dangling address makes the C library's comparisons very slow on some processors.
+        &self.api_version[..self.api_version.bytes().position(|byte| byte == b'/').unwrap_or(0)]
     }
 
     /// Returns the version without the group, such as `v1`.

@@ -1,10 +1,10 @@
 //! Keeps the values of Secrets out of everything that people read.
 
-use super::names;
+use super::{names, secret_hash};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::Value;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::{Bound, Range};
 
 const MASK: &str = "***";
@@ -56,12 +56,14 @@ pub struct Redactor {
     values: Mutex<BTreeSet<Box<[u8]>>>,
     /// The values that only name something.
     names: Mutex<BTreeSet<String>>,
+    /// Hashes of the objects that it has gone through. Most come several times in each round.
+    learnt: Mutex<HashSet<u64>>,
 }
 
 impl Redactor {
     /// Remembers the values of every Secret in an object, such as a Secret itself or a Bundle with one inside.
     pub fn learn(&self, json: &str) {
-        if !json.contains(r#"ecret""#) && !json.contains(r#""stringData""#) && !json.contains("kind: Secret") {
+        if !may_have_secrets(json) || !self.learnt.lock().insert(secret_hash(json)) {
             return;
         }
         let mut object = serde_json::from_str(json).unwrap_or_default();
@@ -135,6 +137,11 @@ impl Redactor {
             _ => {}
         }
     }
+}
+
+/// Whether an object's text may hold a Secret, found without parsing it.
+pub fn may_have_secrets(json: &str) -> bool {
+    json.contains(r#"ecret""#) || json.contains(r#""stringData""#) || json.contains("kind: Secret")
 }
 
 /// Lists how a message may spell a value: escaped as in Rust, Python, Go or JSON, and perhaps quoted once more.

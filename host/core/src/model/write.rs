@@ -110,7 +110,7 @@ pub enum Op {
 }
 
 /// What happens to the dependents of a deleted object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub enum Propagation {
     /// They are deleted after it.
     Background,

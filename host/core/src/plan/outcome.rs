@@ -167,6 +167,13 @@ impl Plan {
         self.prerequisites.iter().chain(&self.steps).chain(self.all_children().flat_map(ChildPlan::writes))
     }
 
+    /// Whether nothing is left to do, but perhaps to wait for children to get ready.
+    pub(crate) fn is_applied(&self) -> bool {
+        self.general.is_empty()
+            && self.pruning.is_none()
+            && self.all_children().all(|child| matches!(child.outcome, Outcome::Applied(_)))
+    }
+
     /// Whether it has steps, or writes to children.
     pub(crate) fn writes_beyond_record(&self) -> bool {
         self.writes().count() > self.prerequisites.len()

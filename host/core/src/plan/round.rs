@@ -13,7 +13,7 @@ use crate::evaluate::{Calls, Context, Guarded, Readiness, Subject, bounded, guar
 use crate::finding::{Cause, Finding};
 use crate::model::inventory::Inventory;
 use crate::model::secrets::Redactor;
-use crate::model::{Object, ObjectRef, annotations, limits, names};
+use crate::model::{Object, ObjectRef, Remembered, annotations, limits, names};
 use crate::plugins::contract::ControllerAnswer;
 use crate::plugins::{Controlled, PluginSet, Registration};
 use crate::ports::Ports;
@@ -23,6 +23,7 @@ use std::sync::Arc;
 /// Plans the rounds of one reconcile.
 pub struct Planner {
     pub(crate) calls: Arc<Calls>,
+    pub(crate) plugins: Arc<PluginSet>,
     pub(crate) drift_memo: Arc<DriftMemo>,
 }
 
@@ -38,17 +39,19 @@ struct Assignment<'a> {
 impl Planner {
     /// Makes a planner that reads through these ports and asks these plugins.
     pub fn new(ports: Ports, plugins: Arc<PluginSet>) -> Self {
-        Self::remembering(ports, plugins, DriftMemo::default())
+        Self::remembering(ports, plugins, Arc::default())
     }
 
-    pub(crate) fn remembering(ports: Ports, plugins: Arc<PluginSet>, drift_memo: DriftMemo) -> Self {
-        Self { calls: Calls::new(ports, plugins), drift_memo: Arc::new(drift_memo) }
+    /// Makes a planner that starts from what one parent's earlier plans have worked out.
+    pub fn remembering(ports: Ports, plugins: Arc<PluginSet>, remembered: Arc<Remembered>) -> Self {
+        Self { calls: Calls::new(ports, plugins.clone(), remembered), plugins, drift_memo: Arc::default() }
     }
 
     /// Makes later plans with these plugins.
     pub(crate) fn use_plugins(&mut self, plugins: Arc<PluginSet>) {
-        if !Arc::ptr_eq(&plugins, &self.calls.plugins) {
-            self.calls = Calls::new(self.calls.ports.clone(), plugins);
+        if !Arc::ptr_eq(&plugins, &self.plugins) {
+            self.calls = Calls::new(self.calls.ports.clone(), plugins.clone(), self.calls.remembered.clone());
+            self.plugins = plugins;
         }
     }
 
@@ -66,13 +69,13 @@ impl Planner {
         self.calls.given_to_canaries.lock().contains(&(plugin.into(), object.clone()))
     }
 
-    /// `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.
+    /// Plans one round. `earlier` is the parent as it was last seen, whose inventory stands in if `kubectl replace` has dropped it.
     pub async fn plan(&self, controller: &str, object: &Arc<Object>, earlier: Option<&Object>) -> Plan {
         // A reconcile that kept its memory while it waited for an instance could wait for ever.
         self.calls.ports.worker.iter().for_each(|worker| worker.memory().clear());
-        self.if_assigned(controller, object, async |assignment| {
+        let plan = self.if_assigned(controller, object, async |assignment| {
             let protect = || protection::plan(&self.calls, controller, assignment.controlled, object);
-            if self.calls.plugins.may_have_guards()
+            if self.plugins.may_have_guards()
                 && let Some(plan) = protect().await
             {
                 return plan;
@@ -82,10 +85,12 @@ impl Planner {
                 Err(finding) => Plan::stopped(finding),
             };
             // A plan that goes well protects its children itself.
-            let is_stuck = plan.writes().next().is_none() && !plan.findings().is_empty();
+            let is_stuck = plan.writes().next().is_none() && !plan.is_applied();
             if is_stuck { protect().await.unwrap_or(plan) } else { plan }
-        })
-        .await
+        });
+        let plan = plan.await;
+        self.calls.remembered.end_plan();
+        plan
     }
 
     /// A plan that only reports why there can be no other.
@@ -128,7 +133,7 @@ impl Planner {
         let is_of_kubernetes = !kind.may_be_custom() || kind.group().ends_with(".k8s.io");
         let mut is_status_taken = (is_of_kubernetes && self.calls.ports.server.is_built_in(kind).await?)
             || !self.calls.ports.reads.kind_info(kind).await?.has_status;
-        for (registration, controlled) in self.calls.plugins.controllers(kind) {
+        for (registration, controlled) in self.calls.plugins_for(kind).controllers(kind) {
             let is_in_scope = controlled.selector().matches(labels)
                 && self.calls.is_in_scope(&registration.scope, &object.reference, labels).await?;
             let owns_status = is_in_scope && controlled.status && !is_status_taken;
@@ -211,10 +216,9 @@ async fn would_want(parent: &Arc<Parent>) -> Option<Vec<ObjectRef>> {
     if parent.ports().history.is_none() || controller.grants.may_send() {
         return None;
     }
-    let context = parent.context();
-    let answer = context.call("controller", |call| controller.guest.reconcile(call, object.json())).await;
-    let wanted = wanted::read(parent, context.result(answer).ok()?.children, Vec::new()).await.ok()?;
-    Some(wanted.into_iter().filter(|child| child.is_located).map(|child| child.target).collect())
+    let answer = parent.context().reconcile(object.json()).await.ok()?;
+    let wanted = wanted::read(parent, answer.children, Vec::new()).await.ok()?;
+    Some(wanted.iter().filter(|child| child.is_located).map(|child| child.target.clone()).collect())
 }
 
 /// Says why a parent's annotations stop it, if it is paused or one of them is not understood.
@@ -228,10 +232,8 @@ fn stopping_annotation(parent: &Object) -> Option<Finding> {
 }
 
 async fn reconcile(parent: &Arc<Parent>) -> Plan {
-    let Parent { controller, object, .. } = &**parent;
-    let context = parent.context();
-    let answer = context.call("controller", |call| controller.guest.reconcile(call, object.json())).await;
-    let plan = match context.result(answer) {
+    let (context, object) = (parent.context(), &parent.object);
+    let plan = match context.reconcile(object.json()).await {
         Err(finding) => Plan::stopped(too_deep(object).unwrap_or(finding)),
         Ok(answer) => {
             let recheck_after = answer.recheck_after.map(bounded);

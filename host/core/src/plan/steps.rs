@@ -137,7 +137,7 @@ pub async fn review(parent: &Parent, mut write: Write) -> Result<Option<Write>, 
         return Err(Finding { recheck_after: chain.notes.last().and_then(|note| note.recheck_after), ..finding });
     }
     if let (Some(amended), Op::Patch(patch)) = (&chain.amended, &write.op) {
-        let review = chain.review(calls, &patch.to_string());
+        let review = chain.review(calls, &write.target.kind, &patch.to_string());
         let mut patch =
             patch_between(&manifest(write.before_value())?, serde_json::from_str(amended).unwrap_or_default());
         // The rules did not see the host's own finalizers, and a patch replaces the whole list.

@@ -6,10 +6,11 @@
 
 use crate::model::{FieldMatch, Kind, ObjectRef, Propagation};
 use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 /// A reason in a plugin's own words, which may hold anything: Secret values, escape codes, megabytes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct RawReason {
     pub code: String,
     pub message: String,
@@ -21,7 +22,7 @@ pub enum Failure {
     Permanent(RawReason),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub enum Health {
     #[default]
     Ready,
@@ -29,14 +30,14 @@ pub enum Health {
     Failed(RawReason),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub enum Step {
     Patch(ObjectRef, String),
     Evict(ObjectRef),
     Delete(ObjectRef),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub enum Decision {
     #[default]
     Keep,
@@ -65,7 +66,7 @@ impl Decision {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct PolicyAnswer {
     pub decision: Decision,
     pub reason: Option<RawReason>,
@@ -76,13 +77,13 @@ pub struct PolicyAnswer {
 }
 
 /// The roles that have a say in an object's health and removal.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub enum Judge {
     Policy,
     Rule,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub enum Verdict {
     #[default]
     Pass,
@@ -105,7 +106,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct RuleAnswer {
     pub verdict: Verdict,
     pub reason: Option<RawReason>,
@@ -125,7 +126,7 @@ pub struct Requester {
     pub request: Option<serde_json::Value>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct ControllerAnswer {
     pub children: Vec<String>,
     pub keep: Vec<ObjectRef>,
@@ -142,7 +143,7 @@ pub struct ControllerAnswer {
     pub recheck_after: Option<Duration>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct RawEvent {
     pub reason: RawReason,
     pub is_warning: bool,
@@ -155,13 +156,19 @@ pub struct Gauge {
     pub value: f64,
 }
 
-#[derive(Clone, Debug)]
+impl Hash for Gauge {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, &self.labels, self.value.to_bits()).hash(state);
+    }
+}
+
+#[derive(Clone, Debug, Hash)]
 pub enum Teardown {
     Done,
     Blocked(Blocked),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Blocked {
     pub reason: RawReason,
     pub remaining: u32,
@@ -173,6 +180,7 @@ pub struct Blocked {
     pub recheck_after: Option<Duration>,
 }
 
+#[derive(Clone, Hash)]
 pub struct ListRequest {
     pub kind: Kind,
     pub namespace: Option<String>,
@@ -184,6 +192,13 @@ pub struct ChildState {
     pub target: ObjectRef,
     pub live: Option<String>,
     pub health: Health,
+}
+
+/// A reference's own hash leaves out the version, which the plugin sees.
+impl Hash for ChildState {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.target, &self.target.kind, &self.live, &self.health).hash(state);
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

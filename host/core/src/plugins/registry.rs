@@ -51,8 +51,7 @@ impl PluginRegistry {
         self.publish(&loaded);
     }
 
-    /// Sets or removes what runs for a Plugin. If that is as before nothing is published, since a new plugin set has
-    /// every parent reconciled again.
+    /// Sets or removes what runs for a Plugin. If that is as before, nothing is published.
     pub fn set_resource(&self, name: &str, registration: Option<Registration>) {
         let mut loaded = self.loaded.lock();
         let is_same = match registration {
@@ -109,7 +108,7 @@ impl PluginRegistry {
         (self.current(), untried.map(|plugin| PossibleGuard::loading(plugin)).collect())
     }
 
-    /// Publishes the plugin set again, which has every parent reconciled.
+    /// Publishes the plugin set again. In a new term of leadership, that has every parent reconciled.
     pub fn republish(&self) {
         self.publish(&self.loaded.lock());
     }

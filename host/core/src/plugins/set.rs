@@ -8,6 +8,7 @@ use super::spec::Scope;
 use super::trial::{Candidate, Probation};
 use crate::model::{GroupKind, Kind, printable};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Where a plugin comes from. Of two claims that are otherwise equal, the later origin wins.
@@ -84,6 +85,14 @@ impl Registration {
         [&self.rule].into_iter().chain(self.candidate.iter().map(|candidate| &candidate.plugin.rule))
     }
 
+    /// Whether it or its candidate may have a say in a plan that involves this kind. A controller has one in any.
+    fn concerns(&self, kind: &Kind) -> bool {
+        let candidate = self.candidate.iter().map(|it| (&it.plugin.manifest.policies, &it.plugin.manifest.controllers));
+        let mut claims = [(&self.policies, &self.controllers)].into_iter().chain(candidate);
+        claims.any(|(policies, controllers)| !controllers.is_empty() || policies.iter().any(|it| it.covers(kind)))
+            || self.rule_claims().any(|claim| claim.covers(kind))
+    }
+
     fn rank(&self) -> (bool, Origin) {
         (!self.scope.is_everything(), self.origin)
     }
@@ -122,6 +131,16 @@ impl PluginSet {
     /// Lists the plugins that exist and cannot be asked.
     pub(crate) fn possible_guards(&self) -> &[PossibleGuard] {
         &self.possible_guards
+    }
+
+    /// Whether a plan that involves only these kinds comes out the same with another set.
+    pub(crate) fn is_same_for(&self, other: &Self, kinds: &BTreeSet<Kind>) -> bool {
+        let [own, theirs] = [self, other].map(|set| {
+            Vec::from_iter(set.registrations.iter().filter(|it| kinds.iter().any(|kind| it.concerns(kind))))
+        });
+        self.possible_guards == other.possible_guards
+            && own.len() == theirs.len()
+            && own.iter().zip(theirs).all(|(one, other)| one.name == other.name && one.is_same(other))
     }
 
     /// Whether any plugin has a say in removals, or may have.

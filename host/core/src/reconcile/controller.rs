@@ -9,7 +9,7 @@ use crate::cache::Subscription;
 use crate::model::ObjectRef;
 use crate::plan::status::State;
 use crate::plugins::contract::Gauge;
-use crate::plugins::{CALLS_PER_PLUGIN, Controlled};
+use crate::plugins::{CALLS_PER_PLUGIN, Controlled, PluginSet};
 use crate::tasks::{Shares, Slot, on_behalf_of, spawn_vital};
 use parking_lot::Mutex;
 use std::collections::HashMap;
@@ -91,10 +91,16 @@ fn set_or_remove<T>(map: &Mutex<HashMap<Key, T>>, key: &Key, value: Option<T>) {
 }
 
 impl Handle {
-    /// Queues every parent.
-    pub fn revisit(&self) {
-        for parent in self.parents().watches.iter().flat_map(|watch| watch.store.list(None, None)) {
-            self.parents().queue.add(Arc::new(parent.unpack().reference.clone()), Priority::Backlog, 0);
+    /// Queues every parent whose plan may come out otherwise with these plugins.
+    pub fn revisit(&self, plugins: &Arc<PluginSet>) {
+        let Controller { shared, parents, states, .. } = &*self.controller;
+        for parent in parents.watches.iter().flat_map(|watch| watch.store.list(None, None)) {
+            let key = Arc::new(parent.unpack().reference.clone());
+            let mut states = states.lock();
+            let basis = states.get_mut(&key).and_then(|state| state.basis.as_mut());
+            if !basis.is_some_and(|basis| basis.carries_over(plugins, shared.env.term())) {
+                parents.queue.add(key, Priority::Backlog, 0);
+            }
         }
     }
 

@@ -13,6 +13,7 @@ mod freshness;
 mod handovers;
 mod history;
 mod hold_locks;
+mod latency;
 mod parent_state;
 mod parents;
 mod queue;
@@ -127,12 +128,11 @@ struct Controllers {
 }
 
 impl Controllers {
-    fn follow(&mut self, shared: &Arc<Shared>, plugins: &PluginSet) -> Vec<Arc<controller::Handle>> {
+    fn follow(&mut self, shared: &Arc<Shared>, plugins: &Arc<PluginSet>) -> Vec<Arc<controller::Handle>> {
         let mut earlier = std::mem::take(&mut self.controllers);
         for (registration, controlled) in plugins.all_controllers() {
             let key = (registration.name.clone(), controlled.clone());
-            // Any plugin may be the policy for any parent's children, so every parent is looked at again.
-            let kept = earlier.remove(&key).inspect(|controller| controller.revisit());
+            let kept = earlier.remove(&key).inspect(|controller| controller.revisit(plugins));
             self.controllers
                 .insert(key, kept.unwrap_or_else(|| Controller::start(shared, &registration.name, controlled).into()));
         }

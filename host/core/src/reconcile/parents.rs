@@ -35,7 +35,8 @@ impl Parents {
 
     /// Whether the cache shows that a plan for this parent is out of date. `checked` is the last version that did not.
     pub fn has_moved_on(&self, parent: &Object, checked: &mut u64) -> bool {
-        let version = self.watches.iter().filter_map(|watch| watch.store.version(&parent.reference)).max();
+        let version =
+            self.watches.iter().filter_map(|watch| Some(watch.store.packed(&parent.reference)?.version)).max();
         if version.is_some_and(|version| version <= *checked) {
             return false;
         }

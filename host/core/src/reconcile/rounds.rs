@@ -3,7 +3,7 @@
 use super::freshness::{Trust, Verifier, View};
 use super::handovers::Posted;
 use super::history::ParentHistory;
-use super::parent_state::ParentState;
+use super::parent_state::{Basis, ParentState};
 use super::parents::Parents;
 use super::queue::{Key, Requeue};
 use super::send::{Sender, Sent};
@@ -12,7 +12,7 @@ use super::worker::WorkerShare;
 use crate::cache::Reader;
 use crate::finding::{Cause, Finding};
 use crate::handover::Notice;
-use crate::model::{Carried, Object, ObjectRef, names};
+use crate::model::{Carried, Object, ObjectRef, Remembered, names};
 use crate::plan::{Channel, DriftMemo, Lifecycle, Plan, Planner, status};
 use crate::plugins::contract::Gauge;
 use crate::ports::{Event, History, Lane, Mode, Ports, Withheld, Worker};
@@ -44,6 +44,8 @@ pub struct Reconcile<'a> {
     worker: Arc<WorkerShare>,
     verifier: Verifier<'a>,
     planner: Planner,
+    /// The term of leadership in which it began. None on a standby.
+    term: Option<u64>,
     /// When to write the status again, if that failed.
     status_retry: Option<Duration>,
     /// The fewest unfinished children that any round has had, and the first round that had so few.
@@ -84,7 +86,8 @@ impl<'a> Reconcile<'a> {
         });
         let worker = WorkerShare::new(worker, env.budget.account());
         // Settled at the start, so that a plan made with seeded randomness is never carried out.
-        let mode = if env.term().is_some() { Mode::Live } else { Mode::Standby };
+        let term = env.term();
+        let mode = if term.is_some() { Mode::Live } else { Mode::Standby };
         let ports = Ports {
             mode,
             server: env.cache.server.clone(),
@@ -96,7 +99,9 @@ impl<'a> Reconcile<'a> {
             metrics: Some(env.metrics.clone()),
             is_cluster_wide: env.cache.namespaces.is_empty(),
         };
-        let planner = Planner::remembering(ports, env.registry.current(), DriftMemo::new(take(&mut state.in_order)));
+        let remembered = state.remembered.take().unwrap_or_else(|| Remembered::new(&env.retention).into());
+        let drift_memo = DriftMemo::new(take(&mut state.in_order)).into();
+        let planner = Planner { drift_memo, ..Planner::remembering(ports, env.registry.current(), remembered) };
         let verifier = Verifier::new(shared, parents, key, view.clone(), worker.clone());
         Self {
             shared,
@@ -109,6 +114,7 @@ impl<'a> Reconcile<'a> {
             worker,
             verifier,
             planner,
+            term,
             status_retry: None,
             best: (usize::MAX, 0),
         }
@@ -127,6 +133,8 @@ impl<'a> Reconcile<'a> {
             None => (unless_panic(self.report_panic()).await.flatten(), true),
         };
         let (parent, finalizer) = (self.parent(), names::finalizer(&self.parents.controller));
+        // This version is the cache's own, and an earlier one would be kept beside it.
+        parent.iter().for_each(|parent| self.note_inventory(parent));
         let standing = plan
             .as_ref()
             .zip(parent.as_ref())
@@ -137,7 +145,11 @@ impl<'a> Reconcile<'a> {
         }
         let at_once = is_cut_short.then_some(Duration::ZERO);
         let again_after = [at_once, retry_after, self.status_retry, plan.as_ref().and_then(Plan::recheck_after)];
+        let Planner { calls, plugins, .. } = &self.planner;
+        let basis = self.term.zip(calls.kinds_served()).filter(|_| !needs_retry);
         let state = ParentState {
+            basis: basis.map(|(term, kinds)| Basis { plugins: plugins.clone(), kinds: kinds.into(), term }),
+            remembered: Some(calls.remembered.clone()).filter(|it| it.is_worth_keeping()),
             failures: if needs_retry { self.state.failures.saturating_add(1) } else { 0 },
             in_order: self.planner.drift_memo.take_in_order(),
             marks: self.view.marks.take(),
@@ -237,6 +249,8 @@ impl<'a> Reconcile<'a> {
                 return None;
             }
             if let Trust::Needs(needed) = trust {
+                // What cannot be undone rests on no remembered answer.
+                self.planner.calls.remembered.turn_off();
                 let Err(error) = self.verifier.confirm(plan, needed).await else { continue };
                 let finding = Finding { recheck_after: Some(CONFIRM_RETRY), ..error.into() };
                 return Some((parent.clone(), self.planner.stopped(&self.parents.controller, &parent, finding).await));
@@ -246,11 +260,16 @@ impl<'a> Reconcile<'a> {
         }
     }
 
-    async fn plan(&mut self, parent: &Arc<Object>) -> Plan {
-        let name = &self.parents.controller;
-        if parent.annotation(&names::inventory(name)).is_some() {
+    /// Keeps this version of the parent if it has an inventory, for when `kubectl replace` drops that.
+    fn note_inventory(&mut self, parent: &Object) {
+        if parent.annotation(&names::inventory(&self.parents.controller)).is_some() {
             self.state.parent = Some(parent.packed.clone());
         }
+    }
+
+    async fn plan(&mut self, parent: &Arc<Object>) -> Plan {
+        let name = &self.parents.controller;
+        self.note_inventory(parent);
         let earlier = self.state.parent.as_ref().filter(|earlier| !Arc::ptr_eq(earlier, &parent.packed));
         let earlier = earlier.map(|earlier| earlier.unpack());
         self.history.backoff.lock().parent_generation = parent.meta.generation;

@@ -19,14 +19,11 @@ use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
 /// The most that one write is allowed to say.
 const NOTES: usize = 5;
-/// A write or a plan that takes this long is slow, and its parent says so.
-const SLOW: Duration = Duration::from_secs(3);
 
 /// For one plan.
 pub struct Sender<'a> {
@@ -51,9 +48,14 @@ pub enum Sent {
 }
 
 impl Sender<'_> {
-    /// A child's failure leaves its siblings to proceed. Only a prerequisite's shows in the result.
-    pub async fn carry_out(&self, plan: &Plan, parent: &Object, mut expiry: Expiry<'_>) -> Sent {
-        let (env, began) = (&self.shared.env, Instant::now());
+    /// Sends a plan's writes. A child's failure leaves its siblings to proceed. Only a prerequisite's shows in the result.
+    pub async fn carry_out(&self, plan: &Plan, parent: &Object, expiry: Expiry<'_>) -> Sent {
+        let is_long = AtomicBool::new(false);
+        self.noting_delay(self.send_all(plan, parent, expiry, &is_long), async { is_long.store(true, Relaxed) }).await
+    }
+
+    async fn send_all(&self, plan: &Plan, parent: &Object, mut expiry: Expiry<'_>, is_long: &AtomicBool) -> Sent {
+        let env = &self.shared.env;
         for write in &plan.prerequisites {
             let holds = plan.holds.iter().filter(|_| write.action == Action::Record);
             let _recording = self.shared.holds.recording(&self.parents.controller, holds.collect()).await;
@@ -72,14 +74,13 @@ impl Sender<'_> {
                 break;
             }
         }
-        let (mut under_way, mut sent, mut is_long) = (FuturesUnordered::new(), Sent::Done, false);
+        let (mut under_way, mut sent) = (FuturesUnordered::new(), Sent::Done);
         'plan: for batch in plan.batches() {
             for child in batch {
                 if under_way.len() == SIDE_BY_SIDE {
                     under_way.next().await;
                 }
-                if !is_long && began.elapsed() > SLOW && !self.is_slow.load(Relaxed) {
-                    is_long = true;
+                if is_long.swap(false, Relaxed) && !self.is_slow.load(Relaxed) {
                     let finding = Finding::waiting("Pending", "its children are being written");
                     tokio::join!(Box::pin(self.report_early(finding, plan, parent)), finish(&mut under_way));
                 }
@@ -124,10 +125,17 @@ impl Sender<'_> {
         parent: &Object,
         writes: impl Future<Output = T>,
     ) -> T {
-        let mut writes = Box::pin(writes);
-        match tokio::time::timeout(SLOW, &mut writes).await {
-            Ok(result) => result,
-            Err(_) => tokio::join!(writes, Box::pin(self.report_slow(target, plan, parent))).0,
+        self.noting_delay(writes, async { Box::pin(self.report_slow(target, plan, parent)).await }).await
+    }
+
+    /// Waits for some work. If it takes unusually long, `meanwhile` runs beside it.
+    async fn noting_delay<T>(&self, work: impl Future<Output = T>, meanwhile: impl Future<Output = ()>) -> T {
+        let Shared { env, latency, .. } = self.shared;
+        let mut work = Box::pin(work);
+        tokio::select! {
+            biased;
+            result = &mut work => result,
+            () = latency.until_unusual(|| env.cache.server.get(self.key, None)) => tokio::join!(work, meanwhile).0,
         }
     }
 
@@ -136,7 +144,7 @@ impl Sender<'_> {
             return;
         }
         self.worker.step_aside();
-        let message = format!("its write has had no answer for {SLOW:?}; an admission webhook may be slow");
+        let message = "its write has had no answer, while other requests have; an admission webhook may be slow";
         warn!(object = %target, parent = %self.key, "{message}");
         self.report_early(Finding::waiting("SlowWrite", message).about(target), plan, parent).await;
     }
@@ -170,7 +178,11 @@ impl Sender<'_> {
     async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let target = &write.target;
         let lane = if *target == **self.key { Lane::Other } else { Lane::ChildWrites };
-        let (written, notes) = self.shared.env.writes.send(write, lane).await;
+        let request = self.shared.env.writes.send(write, lane);
+        let (written, notes) = match lane {
+            Lane::Other => self.shared.latency.measure(request).await,
+            Lane::ChildWrites => request.await,
+        };
         self.pass_on(write, notes).await;
         let error = match written {
             Ok(after) => {
@@ -221,8 +233,13 @@ impl Sender<'_> {
     }
 
     fn log(&self, write: &Write, after: Option<&Object>, rules: &[RuleNote]) {
+        if !tracing::enabled!(tracing::Level::INFO) {
+            return;
+        }
         let redactor = self.planner.redactor();
+        let is_bookkeeping = matches!(write.action, Action::Status | Action::Record) && !write.is_repeatable;
         let diff = match (&write.op, write.before.as_deref().zip(after)) {
+            _ if is_bookkeeping && !tracing::enabled!(tracing::Level::DEBUG) => None,
             // The whole of a deleted object would only repeat its manifest.
             (Op::Delete(_) | Op::Evict | Op::Recreate { .. }, _) => None,
             (_, Some((before, after))) => Some(Diff::between(before, after, redactor)),

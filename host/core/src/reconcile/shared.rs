@@ -3,9 +3,11 @@
 use super::freshness::{Outages, PluginCheck};
 use super::handovers::Board;
 use super::hold_locks::HoldLocks;
+use super::latency::Latency;
 use super::parents::Parents;
 use crate::cache::Cache;
 use crate::metrics::Metrics;
+use crate::model::Retention;
 use crate::plugins::PluginRegistry;
 use crate::ports::{Clock, Http, Leadership, Writes};
 use crate::tasks::Budget;
@@ -32,6 +34,8 @@ pub struct Environment {
     pub metrics: Arc<Metrics>,
     /// The memory that reconciles may use together.
     pub budget: Arc<Budget>,
+    /// How much of their plans parents may remember.
+    pub retention: Retention,
     /// Cancelling it stops the engine.
     pub stop: CancellationToken,
 }
@@ -51,13 +55,14 @@ pub struct Shared {
     pub board: Arc<Board>,
     pub outages: Outages,
     pub plugin_check: PluginCheck,
+    pub latency: Latency,
     /// The reconciles that are under way.
     pub work: TaskTracker,
 }
 
 impl Shared {
     pub fn new(env: Environment) -> Arc<Self> {
-        let (parents, holds, board, outages, plugin_check, work) = Default::default();
-        Arc::new(Self { env, parents, holds, board, outages, plugin_check, work })
+        let (parents, holds, board, outages, plugin_check, latency, work) = Default::default();
+        Arc::new(Self { env, parents, holds, board, outages, plugin_check, latency, work })
     }
 }

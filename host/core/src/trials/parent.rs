@@ -21,8 +21,7 @@ pub async fn after_reconcile(
     key: &ObjectRef,
     planned: Option<(&Arc<Object>, &Plan)>,
 ) {
-    let on_trial =
-        planner.calls.plugins.registrations().iter().filter(|it| it.candidate.is_some() || it.probation.is_some());
+    let on_trial = planner.plugins.registrations().iter().filter(|it| it.candidate.is_some() || it.probation.is_some());
     for registration in Vec::from_iter(on_trial) {
         let results = match planned {
             Some((parent, plan)) => {
@@ -54,7 +53,7 @@ struct TrialPlan {
 #[async_trait]
 impl Workload for Reconciled<'_> {
     fn plugins(&self) -> &PluginSet {
-        &self.planner.calls.plugins
+        &self.planner.plugins
     }
 
     fn now(&self) -> jiff::Timestamp {

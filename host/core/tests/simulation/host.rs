@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_core::cache::{Cache, Watch};
-use trimtab_core::model::{Action, Object, ReadError, Write, limits, names};
+use trimtab_core::model::{Action, Object, ReadError, Retention, Write, limits, names};
 use trimtab_core::plugins::{PluginRegistry, Registration};
 use trimtab_core::ports::{Lane, Leadership, Writes};
 use trimtab_core::reconcile::{Engine, Environment};
@@ -73,6 +73,7 @@ async fn run(connection: Arc<Connection>, registry: Arc<PluginRegistry>) {
         http: None,
         metrics: Arc::default(),
         budget: Budget::new(limits::RECONCILES_MEMORY, || ()),
+        retention: Retention::new(1 << 20, 0),
         stop,
     });
     let mut loader = Loader { connection: &connection, registry: &registry, running: BTreeMap::new() };

@@ -15,6 +15,7 @@ mod connection;
 mod host;
 mod parent;
 mod plugins;
+mod remembered;
 mod run;
 mod world;
 

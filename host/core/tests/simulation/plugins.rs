@@ -15,12 +15,17 @@ use trimtab_core::plugins::{Answer, Call, Guest, Manifest, Origin, Plugin, Regis
 
 /// Returns the controller of parents, which is also the policy for every kind.
 pub fn standard(world: &Arc<World>) -> Registration {
+    standard_as(Standard(world.clone()))
+}
+
+/// Registers other code with the claims of [`standard`].
+pub fn standard_as(guest: impl Guest + 'static) -> Registration {
     let Kind { api_version, name } = parent::kind();
     let manifest = json!({
         "policies": [{"group": "*", "kind": "*"}], "controllers": [{"apiVersion": api_version, "kind": name, "status": true}],
-        "access": [{"apiGroups": ["*"], "kinds": ["*"], "verbs": ["manage"]}],
+        "access": [{"apiGroups": ["*"], "kinds": ["*"], "verbs": ["manage", "read"]}],
     });
-    register("standard", Origin::Bundled, &manifest, Standard(world.clone()))
+    register("standard", Origin::Bundled, &manifest, guest)
 }
 
 /// Returns a rule that refuses to remove the ConfigMaps in its spec's `config.names`.
@@ -35,7 +40,7 @@ fn register(name: &str, origin: Origin, manifest: &Value, guest: impl Guest + 's
     Registration::new(plugin, origin, jiff::Timestamp::UNIX_EPOCH)
 }
 
-fn parse(text: &str) -> Value {
+pub fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
 

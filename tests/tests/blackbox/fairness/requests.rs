@@ -98,6 +98,21 @@ fn a_parent_whose_repair_queues_behind_its_namespaces_slow_writes_says_so() {
 }
 
 #[test]
+fn a_server_that_is_slow_for_everything_gets_one_status_write_for_each_change() {
+    let (ns, _host, proxy) = start_proxied();
+    let application = |name, value| bundle(name, [config_map(name, value), secret(name, value)]);
+    ns.deploy(application("edited", "1"));
+    let status_writes = || proxy.arrivals(&["PATCH ", "/bundles/", "/status"]).len();
+    let before = status_writes();
+    proxy.delay_all(Duration::from_secs(4));
+    // No write to the parent goes before these children's.
+    ns.deploy(application("edited", "2"));
+    assert_eq!(status_writes() - before, 1);
+    ns.deploy(application("new", "1"));
+    assert_eq!(status_writes() - before, 2);
+}
+
+#[test]
 fn release_waits_out_a_throttled_write() {
     let (ns, host, proxy) = start_proxied();
     ns.deploy(bundle("app", config_map("settings", "1")));

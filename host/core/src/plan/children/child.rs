@@ -7,7 +7,7 @@ use crate::evaluate::{Decided, Guarded, PolicyNote, Readiness, guards, parse_obj
 use crate::finding::{Cause, Finding};
 use crate::handover::Handover;
 use crate::model::inventory::Entry;
-use crate::model::{Action, Manager, Object, ObjectRef, Op, Write, annotations, fingerprint, names};
+use crate::model::{Action, Manager, Object, ObjectRef, Op, Write, annotations, names, secret_hash};
 use crate::plan::outcome::{ChildPlan, Outcome, Role};
 use crate::plan::ownership::claim;
 use crate::plan::ownership::claim::{Access, Owned};
@@ -242,8 +242,8 @@ impl Child<'_> {
         let Self { parent, wanted, .. } = *self;
         let (memo, controller) = (&parent.drift_memo, &parent.controller.name);
         let inputs =
-            fingerprint((text, &decided.set_at_creation, &wanted.on_remove, &parent.owner.uid, self.is_detached(None)));
-        let decision = |entry: &Entry| fingerprint((inputs, entry.detached));
+            secret_hash((text, &decided.set_at_creation, &wanted.on_remove, &parent.owner.uid, self.is_detached(None)));
+        let decision = |entry: &Entry| secret_hash((inputs, entry.detached));
         if live.is_some_and(|live| !live.is_adopting && memo.is_in_order(&live.object, decision(&self.entry))) {
             return Ok(self.applied(Some(decided)));
         }

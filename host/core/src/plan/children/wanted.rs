@@ -3,12 +3,13 @@
 use crate::apply::intent;
 use crate::evaluate::parse_object;
 use crate::finding::{Cause, Finding};
-use crate::model::{Kind, ObjectRef, ReadError, annotations, limits, names};
+use crate::model::{Kind, ObjectRef, ReadError, annotations, limits, names, secret_hash};
 use crate::plan::outcome::Role;
 use crate::plan::ownership::claim;
 use crate::plan::parent::Parent;
 use serde_json::Value;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 /// A child that the controller wants.
 pub struct Wanted {
@@ -34,8 +35,8 @@ pub struct Wanted {
     pub is_kept: bool,
 }
 
-/// In the order of their waves. An error here means that the plan as a whole cannot be trusted.
-pub async fn read(parent: &Parent, children: Vec<String>, kept: Vec<ObjectRef>) -> Result<Vec<Wanted>, Finding> {
+/// Checks a controller's children, and returns them in the order of their waves. An error here means that the plan as a whole cannot be trusted.
+pub async fn read(parent: &Parent, children: Vec<String>, kept: Vec<ObjectRef>) -> Result<Vec<Arc<Wanted>>, Finding> {
     let name = &parent.controller.name;
     let too_many = |count: usize| {
         let message = format!("plugin {name} wants {count} children, over the limit of {}", limits::CHILDREN);
@@ -45,31 +46,52 @@ pub async fn read(parent: &Parent, children: Vec<String>, kept: Vec<ObjectRef>) 
     if children.len() + kept.len() > 2 * limits::CHILDREN {
         return too_many(children.len() + kept.len());
     }
-    let weights = Vec::from_iter(children.iter().map(|text| 2 * text.len() + limits::Shape::of(text).weight()));
-    if !parent.calls.has_room(weights.iter().sum()) {
+    let mut found = Vec::new();
+    for text in &children {
+        parent.calls.yield_periodically().await;
+        let key = secret_hash(text);
+        let earlier = remembered(parent, key).await;
+        let weight = earlier.as_ref().map_or_else(|| 2 * text.len() + limits::Shape::of(text).weight(), |it| it.weight);
+        found.push((key, earlier, weight));
+    }
+    if !parent.calls.has_room(found.iter().map(|(.., weight)| weight).sum()) {
         parent.calls.make_room().await;
     }
-    let (mut wanted, mut seen) = (Vec::new(), BTreeSet::new());
-    for ((text, weight), number) in children.into_iter().zip(weights).zip(1..) {
+    let invalid =
+        |number, error| Finding::invalid("InvalidChild", format!("child {number} from plugin {name}: {error}"));
+    let mut wanted = Vec::new();
+    for ((text, (key, earlier, weight)), number) in children.into_iter().zip(found).zip(1..) {
         parent.calls.yield_periodically().await;
         parent.calls.redactor.learn(&text);
-        let manifest = parse_object(&text, &format!("child {number}")).map_err(|fault| parent.blame(&fault))?;
-        let invalid = |error| Finding::invalid("InvalidChild", format!("child {number} from plugin {name}: {error}"));
-        let child = read_one(parent, manifest, weight).await.map_err(invalid)?;
+        let child = if let Some(earlier) = earlier {
+            earlier
+        } else {
+            let manifest = parse_object(&text, &format!("child {number}")).map_err(|fault| parent.blame(&fault))?;
+            let child = Arc::new(read_one(parent, manifest, weight).await.map_err(|error| invalid(number, error))?);
+            child
+                .json
+                .iter()
+                .for_each(|json| parent.calls.remembered.insert(key, (json, &child.target), || child.clone()));
+            child
+        };
         if child.target == parent.object.reference {
-            return Err(invalid(format!("{} is the parent itself", child.target)));
-        }
-        if !seen.insert(child.target.clone()) {
-            return Err(invalid(format!("{} is listed twice", child.target)));
+            return Err(invalid(number, format!("{} is the parent itself", child.target)));
         }
         wanted.push(child);
     }
+    let manifests = wanted.len();
     for target in kept {
-        let child = read_kept(parent, target).await?;
-        if !seen.insert(child.target.clone()) {
+        wanted.push(Arc::new(read_kept(parent, target).await?));
+    }
+    let mut seen = HashSet::with_capacity(wanted.len());
+    match wanted.iter().zip(1..).find(|(child, _)| !seen.insert(&child.target)) {
+        Some((child, number)) if number <= manifests => {
+            return Err(invalid(number, format!("{} is listed twice", child.target)));
+        }
+        Some((child, _)) => {
             return Err(Finding::invalid("InvalidChild", format!("plugin {name} lists {} twice", child.target)));
         }
-        wanted.push(child);
+        None => {}
     }
     let count = wanted.iter().filter(|child| child.role != Role::Input).count();
     if count > limits::CHILDREN {
@@ -77,6 +99,15 @@ pub async fn read(parent: &Parent, children: Vec<String>, kept: Vec<ObjectRef>) 
     }
     wanted.sort_by_key(|child| child.wave);
     Ok(wanted)
+}
+
+/// Returns what an earlier plan made of the same manifest, if the API server still says the same of its kind.
+async fn remembered(parent: &Parent, key: u64) -> Option<Arc<Wanted>> {
+    let child = parent.calls.remembered.get::<Wanted>(key)?;
+    let ObjectRef { kind, namespace, .. } = &child.target;
+    let is_same = parent.reads().kind_info(kind).await.ok()?.is_namespaced == namespace.is_some()
+        && parent.ports().server.is_built_in(kind).await.ok()? == child.is_built_in;
+    is_same.then_some(child)
 }
 
 async fn read_one(parent: &Parent, mut manifest: Value, weight: usize) -> Result<Wanted, String> {

@@ -11,6 +11,7 @@ use crate::model::{Action, ObjectRef, Op, Write, limits};
 use crate::plan::outcome::{ChildPlan, Freshness, Outcome, Role};
 use crate::plan::ownership::lookahead;
 use crate::plan::parent::Parent;
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Converged {
@@ -28,7 +29,7 @@ impl Converged {
     }
 }
 
-pub async fn converge(parent: &Parent, wanted: &[Wanted]) -> Converged {
+pub async fn converge(parent: &Parent, wanted: &[Arc<Wanted>]) -> Converged {
     let (mut converged, mut unready_wave) = (Converged::default(), None);
     let mut weight_of_writes = 0;
     lookahead::side_by_side(parent, wanted, |child| read_ahead(parent, child)).await;

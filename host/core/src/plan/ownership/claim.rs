@@ -163,7 +163,7 @@ pub async fn is_ancestor(parent: &Parent, object: &Object) -> Result<bool, Findi
 
 /// Whether a child's marks are this very parent's, under a controller that no longer exists.
 fn is_renamed(parent: &Parent, earlier: &Owner) -> bool {
-    let plugins = &parent.calls.plugins;
+    let plugins = parent.calls.all_plugins();
     earlier.uid == parent.owner.uid
         && plugins.possible_guards().iter().all(|it| !it.name.is_empty() && it.name != earlier.controller)
         && plugins.registrations().iter().all(|it| it.name != earlier.controller)
@@ -192,8 +192,9 @@ fn lists(parent: &Object, controller: &str, child: &ObjectRef) -> bool {
 pub async fn confirm_parent(parent: &Parent, child: &ObjectRef) -> Result<(), Finding> {
     let now = parent.reads().confirm(&parent.object.reference, None).await?;
     check_unchanged(parent, now.clone())?;
-    let lists = |it: &Object| lists(it, &parent.owner.controller, child);
-    if lists(&parent.object) && !now.is_some_and(|now| lists(&now)) {
+    let (controller, key) = (&parent.owner.controller, names::inventory(&parent.owner.controller));
+    let changed = now.filter(|now| now.annotation(&key) != parent.object.annotation(&key));
+    if changed.is_some_and(|now| lists(&parent.object, controller, child) && !lists(&now, controller, child)) {
         return Err(Finding::new(Cause::Transient, "Conflict", "its parent has changed meanwhile"));
     }
     Ok(())

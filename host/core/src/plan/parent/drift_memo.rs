@@ -1,6 +1,6 @@
 //! Which children are known not to have drifted, so that they are not checked again while nothing changes.
 
-use crate::model::{Carried, Object, ObjectRef, fingerprint};
+use crate::model::{Carried, Object, ObjectRef, secret_hash};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 
@@ -47,7 +47,7 @@ impl DriftMemo {
 /// The version alone would not do, since a restore of etcd can give it to other content.
 fn pair(child: &Object, decision: u64) -> Option<u64> {
     let managers = Vec::from_iter(child.managers().iter().map(|manager| &*manager.name));
-    (child.packed.version != 0).then(|| fingerprint((decision, child.json(), managers)))
+    (child.packed.version != 0).then(|| secret_hash((decision, child.json(), managers)))
 }
 
 #[cfg(test)]

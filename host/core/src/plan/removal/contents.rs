@@ -8,13 +8,16 @@ use std::collections::BTreeSet;
 
 /// Asks the guards about every parent's children that would go with this object.
 pub async fn ask_guards(parent: &Parent, object: &Object) -> Result<(), Finding> {
-    let (target, plugins) = (&object.reference, &parent.calls.plugins);
-    let claims = plugins.registrations().iter().flat_map(|it| it.rule_claims()).filter(|claim| claim.is_guard());
+    let target = &object.reference;
+    let claims = || {
+        let plugins = parent.calls.all_plugins().registrations();
+        plugins.iter().flat_map(|it| it.rule_claims()).filter(|claim| claim.is_guard())
+    };
     let (kinds, namespace) = if target.kind.is_crd() {
         let kind = defined_by(object);
-        (BTreeSet::from_iter(claims.filter(|claim| claim.covers(&kind)).map(|_| kind.clone())), None)
+        (BTreeSet::from_iter(claims().filter(|claim| claim.covers(&kind)).map(|_| kind.clone())), None)
     } else if target.kind.is("", "Namespace") {
-        let named = claims
+        let named = claims()
             .flat_map(|claim| &claim.kinds)
             .map(|served| &served.kind)
             .filter(|it| it.group != "*" && it.kind != "*");

@@ -12,6 +12,7 @@ use crate::plugins::Prune;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub struct Pruned {
@@ -22,7 +23,7 @@ pub struct Pruned {
 }
 
 /// `plans` has the outcome of each of `wanted`.
-pub async fn plan(parent: &Parent, wanted: &[Wanted], plans: &[ChildPlan]) -> Pruned {
+pub async fn plan(parent: &Parent, wanted: &[Arc<Wanted>], plans: &[ChildPlan]) -> Pruned {
     let (located, unknown): (Vec<_>, Vec<_>) = wanted.iter().partition(|child| child.is_located);
     let located: BTreeSet<_> = located.iter().map(|child| &child.target).collect();
     let unlocated = parent.inventory.children.keys().filter(|target| !located.contains(target));
@@ -80,7 +81,7 @@ pub async fn plan(parent: &Parent, wanted: &[Wanted], plans: &[ChildPlan]) -> Pr
 }
 
 /// Deleting a Namespace or a CRD deletes everything in it.
-fn still_needed(dropped: &Leaving, wanted: &[Wanted]) -> Option<Finding> {
+fn still_needed(dropped: &Leaving, wanted: &[Arc<Wanted>]) -> Option<Finding> {
     let (target, live) = (&dropped.target, &dropped.live.as_ref().ok()?.object);
     let defined = target.kind.is_crd().then(|| (live.at("/spec/group"), live.at("/spec/names/kind")));
     let holds = |child: &&ObjectRef| match &defined {

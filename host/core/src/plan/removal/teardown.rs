@@ -72,7 +72,7 @@ async fn may_yet_be_orphaned(parent: &Parent, plan: &Plan) -> bool {
 
 /// With the inventory to store.
 async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
-    let Parent { calls, controller, object, inventory, .. } = &**parent;
+    let Parent { calls, object, inventory, .. } = &**parent;
     let mut next = inventory.clone();
     if !next.orphaning {
         orphaning::find_out(parent, &mut next).await?;
@@ -87,8 +87,7 @@ async fn step(parent: &Arc<Parent>) -> Result<(Plan, Inventory), Finding> {
     }
     let context = parent.context();
     let shown = if next.orphaning { orphaning::with_finalizer(object) } else { object.json().into() };
-    let answer = context.call("controller", |call| controller.guest.finalize(call, &shown)).await;
-    let Teardown::Blocked(blocked) = context.result(answer)? else {
+    let Teardown::Blocked(blocked) = context.finalize(&shown).await? else {
         return Ok((Plan::default(), Inventory { finalize: false, ..next }));
     };
     let own = status::controllers_part(parent, blocked.status.as_deref())?;
@@ -140,7 +139,7 @@ async fn dropped_children(
     parent: &Parent,
     call: &Context,
     steps: Vec<Step>,
-    wanted: &[Wanted],
+    wanted: &[Arc<Wanted>],
 ) -> Result<(BTreeSet<ObjectRef>, Vec<Step>), Finding> {
     let (mut dropped, mut others) = (BTreeSet::new(), Vec::new());
     for step in steps {
@@ -168,7 +167,7 @@ async fn remove_children(parent: &Parent, children: Vec<&ObjectRef>, clearance: 
 /// Defers the cleanup's children that come after all others, and removes those others once the rest of the cleanup is ready.
 async fn make_way(
     parent: &Parent,
-    wanted: &[Wanted],
+    wanted: &[Arc<Wanted>],
     plans: &mut [ChildPlan],
     clearance: Option<&Clearance>,
 ) -> Removal {

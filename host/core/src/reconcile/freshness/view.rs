@@ -1,7 +1,9 @@
 //! The cluster as one reconcile reads it: the cache, with the API server's own answers laid over it.
 
 use crate::cache::Reader;
-use crate::model::{Carried, Found, Kind, KindInfo, Object, ObjectRef, Query, ReadError, Write, fingerprint, names};
+use crate::model::{
+    Carried, Found, Kind, KindInfo, Object, ObjectRef, Packed, Query, ReadError, Write, fingerprint, names,
+};
 use crate::plan::Freshness;
 use crate::ports::Reads;
 use async_trait::async_trait;
@@ -14,6 +16,8 @@ pub struct View {
     pub reader: Reader,
     /// What the API server itself has said during this reconcile. It goes before the cache.
     answers: Mutex<HashMap<ObjectRef, Option<Arc<Object>>>>,
+    /// The children that have been parsed, by the address of their text.
+    parsed: Mutex<HashMap<usize, Arc<Object>>>,
     /// When the first of `answers` may have come.
     answers_since: Mutex<Instant>,
     /// Which reads go to the API server.
@@ -26,8 +30,16 @@ pub struct View {
 
 impl View {
     pub fn new(reader: Reader, marks: Carried) -> Arc<Self> {
-        let (answers, freshness, versions_made) = Default::default();
-        Arc::new(Self { reader, answers, answers_since: Instant::now().into(), freshness, versions_made, marks })
+        let (answers, parsed, freshness, versions_made) = Default::default();
+        Arc::new(Self {
+            reader,
+            answers,
+            parsed,
+            answers_since: Instant::now().into(),
+            freshness,
+            versions_made,
+            marks,
+        })
     }
 
     pub fn has_seen_marked(&self, live: &Object, owner: &str) -> bool {
@@ -85,6 +97,10 @@ impl View {
         }
         self.versions_made.lock().extend(after.or(write.before.as_ref()).map(|object| object.packed.version));
         self.note(&write.target, after.cloned());
+    }
+
+    fn parse_once(&self, packed: &Arc<Packed>) -> Arc<Object> {
+        self.parsed.lock().entry(Arc::as_ptr(packed).addr()).or_insert_with(|| packed.unpack()).clone()
     }
 
     fn note(&self, target: &ObjectRef, answer: Option<Arc<Object>>) {
@@ -150,7 +166,8 @@ impl Reads for View {
     }
 
     async fn child(&self, target: &ObjectRef) -> Found {
-        let cached = self.reader.watch_child(target).await.map(|watch| watch.store.get(target));
+        let cached = self.reader.watch_child(target).await.map(|watch| watch.store.packed(target));
+        let cached = cached.map(|packed| packed.map(|packed| self.parse_once(&packed)));
         let found = match (&cached, self.answer(target)) {
             // Another parent has taken it over since the answer, and so no longer asks for it.
             (Ok(Some(cached)), Some(Some(answer)))
