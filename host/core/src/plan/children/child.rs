@@ -27,8 +27,18 @@ pub async fn converge<'a>(parent: &'a Parent, wanted: &'a Wanted) -> (ChildPlan,
     let guarded = guards::of(&parent.calls, &wanted.target).await;
     let mut entry = Entry { wave: wanted.wave, ..stored.cloned().unwrap_or_default() };
     entry.detached |= guarded == Guarded::Yes && !parent.is_leaving;
-    let mut child =
-        Child { parent, wanted, stored, guarded, live: None, policy: None, entry, request: None, is_attaching: false };
+    let mut child = Child {
+        parent,
+        wanted,
+        stored,
+        guarded,
+        live: None,
+        policy: None,
+        entry,
+        request: None,
+        is_attaching: false,
+        is_uncached: false,
+    };
     let outcome = child.converge().await.unwrap_or_else(Outcome::from);
     child.cover_adoption(&outcome);
     (ChildPlan { target: wanted.target.clone(), role: wanted.role, policy: child.policy.take(), outcome }, child)
@@ -38,7 +48,8 @@ pub async fn converge<'a>(parent: &'a Parent, wanted: &'a Wanted) -> (ChildPlan,
 pub struct Child<'a> {
     parent: &'a Parent,
     wanted: &'a Wanted,
-    stored: Option<&'a Entry>,
+    /// Its entry in the stored inventory.
+    pub stored: Option<&'a Entry>,
     guarded: Guarded,
     /// The object of its name, once that is known to exist.
     live: Option<Arc<Object>>,
@@ -49,6 +60,8 @@ pub struct Child<'a> {
     pub request: Option<Handover>,
     /// Whether it gets its ownerReference back, so that the garbage collector can take it.
     pub is_attaching: bool,
+    /// Whether the cache lacks it.
+    pub is_uncached: bool,
 }
 
 impl Child<'_> {
@@ -60,6 +73,7 @@ impl Child<'_> {
         if let Some(live) = parent.reads().child(target).await? {
             return self.existing(desired, &live).await;
         }
+        self.is_uncached = true;
         if self.wanted.is_kept {
             let Some(live) = claim::find_owned(parent, target).await? else { return Ok(self.applied(None)) };
             return self.existing(desired, &live.object).await;
@@ -86,7 +100,8 @@ impl Child<'_> {
     async fn existing(&mut self, desired: &str, object: &Arc<Object>) -> Result<Outcome, Finding> {
         (self.policy, self.entry.memo) = (None, self.stored.and_then(|stored| stored.memo.clone()));
         self.live = Some(object.clone());
-        let (ports, access) = (self.parent.ports(), claim::access(self.parent, object, self.wanted.adopt).await?);
+        let (ports, access) =
+            (self.parent.ports(), claim::access(self.parent, object, self.stored.is_some(), self.wanted.adopt).await?);
         if matches!(access, Access::Owned(_)) {
             deletion::check_on_remove(object)?;
         }

@@ -26,10 +26,10 @@ pub enum Access {
     Refused(Finding),
 }
 
-/// For a wanted child.
-pub async fn access(parent: &Parent, object: &Arc<Object>, adopts: bool) -> Result<Access, Finding> {
+/// Says what a parent may do with the object that has a wanted child's name. `is_listed` is whether its inventory has it.
+pub async fn access(parent: &Parent, object: &Arc<Object>, is_listed: bool, adopts: bool) -> Result<Access, Finding> {
     let owned = |is_adopting| Ok(Access::Owned(Owned { object: object.clone(), is_adopting, _proof: () }));
-    let claim = match parent.owner.claim(object, parent.inventory.children.contains_key(&object.reference)) {
+    let claim = match parent.owner.claim(object, is_listed) {
         // A replace that changes every field leaves no trace of us but the UID.
         Claim::Free
             if parent

@@ -11,7 +11,7 @@ use crate::plan::parent::{Parent, unlisted};
 use crate::plugins::Prune;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub struct Pruned {
 /// `plans` has the outcome of each of `wanted`.
 pub async fn plan(parent: &Parent, wanted: &[Arc<Wanted>], plans: &[ChildPlan]) -> Pruned {
     let (located, unknown): (Vec<_>, Vec<_>) = wanted.iter().partition(|child| child.is_located);
-    let located: BTreeSet<_> = located.iter().map(|child| &child.target).collect();
+    let located: HashSet<_> = located.iter().map(|child| &child.target).collect();
     let unlocated = parent.inventory.children.keys().filter(|target| !located.contains(target));
     let (perhaps_wanted, dropped): (Vec<_>, Vec<_>) =
         unlocated.partition(|target| unknown.iter().any(|child| child.may_be(target)));
