@@ -17,6 +17,8 @@ fn main() {
     keep_autoscaled_replicas(&ns, &manifests);
     add_rule(&ns, &host);
     admit(&ns, &host);
+    audit(&ns);
+    guard(&ns, &manifests);
     restart(&host);
 
     host.stop();
@@ -82,17 +84,54 @@ fn admit(ns: &Namespace, host: &Host) {
     result(&format!("It has {} replicas, though the manifest says 2.", apply(&[])));
 }
 
+fn audit(ns: &Namespace) {
+    heading("6. Before a new rule is enforced, an audit shows which objects would break it");
+    let when = "object.spec.template.spec.containers.exists(c, !has(c.readinessProbe))";
+    let rule =
+        objects::cel("apps", "Deployment", json!({"refuse": [{"when": when, "message": "it has no readiness probe"}]}));
+    let folder = tempfile::tempdir().expect("a folder");
+    let file = folder.path().join("probes.yaml");
+    std::fs::write(&file, rule.to_string()).expect("write the rule");
+    command(&format!("echo '{rule}' > probes.yaml"));
+    command("trimtab audit --cluster -n bookshop --plugin probes.yaml");
+    let audit = ns.trimtab(&["audit", "--cluster", "-n", &ns.name, "--plugin", file.to_str().expect("a path")]);
+    assert_eq!(audit.code, Some(1), "{audit:?}");
+    indented(&audit.stdout);
+}
+
+fn guard(ns: &Namespace, manifests: &str) {
+    heading("7. A rule guards the database's password, and a release that drops it by mistake cannot delete it");
+    let refusal =
+        json!([{"when": "live.metadata.name == 'database'", "message": "it has the only copy of the password"}]);
+    let plugin = objects::plugin_with("keep-password", objects::cel("", "Secret", json!({"refuseRemoval": refusal})));
+    command(&format!("echo '{plugin}' | kubectl apply -f -"));
+    ns.deploy(plugin);
+    let (uid, current) = (ns.uid("secret/database"), manifests.replace(":1.0", ":1.1"));
+    let without = Vec::from_iter(current.split("---\n").filter(|manifest| !manifest.contains("kind: Secret")));
+    command("trimtab bundle bookshop -f without-the-secret.yaml | kubectl apply --server-side -f -");
+    send(ns, &without.join("---\n"));
+    result(&format!("The Bundle says: {}", ns.wait_condition("bundle/bookshop", "Stalled", "True", "only copy")));
+    kubectl(ns, "get secrets");
+    apply(ns, &current);
+    assert_eq!(ns.uid("secret/database"), uid);
+    result("With the Secret back in its manifests, the Bundle is Ready again. Nothing was lost.");
+}
+
 fn restart(host: &Host) {
-    heading("6. The host restarts, and finds nothing to do");
+    heading("8. The host restarts, and finds nothing to do");
     let mark = host.mark();
     host.restart();
     show_writes(host, mark);
 }
 
 fn apply(ns: &Namespace, manifests: &str) {
+    send(ns, manifests);
+    ns.wait_ready("bundle/bookshop");
+}
+
+fn send(ns: &Namespace, manifests: &str) {
     let bundle = trimtab_with_input(&["bundle", "bookshop", "-f", "-"], manifests).success();
     indented(&ns.kubectl(&["apply", "--server-side", "-f", "-"], &bundle).success());
-    ns.wait_ready("bundle/bookshop");
 }
 
 fn kubectl(ns: &Namespace, line: &str) {

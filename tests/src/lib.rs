@@ -14,6 +14,7 @@ mod backup;
 mod cli;
 mod cluster;
 mod etcd;
+pub mod guide;
 mod host;
 mod namespace;
 mod node;

@@ -1,7 +1,7 @@
 //! A node with a kubelet, containerd and kube-proxy. There can be one in each run of `tests/isolate`.
 
 use crate::process::{Process, tail};
-use crate::{Cluster, Output, Value, cli, eventually, json, repository, yaml};
+use crate::{Cluster, Output, Value, eventually, json, yaml};
 use std::fs;
 use std::process::Command;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ pub(crate) const ADDRESS: &str = "10.77.0.1";
 const POD_RANGE: &str = "10.77.0.0/24";
 const RUNTIME_SOCKET: &str = "/run/containerd/containerd.sock";
 
-/// The one node of a cluster, with the image of the binary under test.
+/// The one node of a cluster. It pulls from registries on loopback.
 pub struct RealNode {
     pub cluster: Arc<Cluster>,
     processes: Vec<Process>,
@@ -28,7 +28,7 @@ impl RealNode {
         node.write_settings();
         let kubeconfig = format!("--kubeconfig={}", node.cluster.kubeconfig.display());
         node.spawn("containerd", &["--config=containerd.toml"]);
-        node.import_images();
+        node.import_busybox();
         node.spawn("kube-scheduler", &[&kubeconfig, "--leader-elect=false", "--secure-port=0"]);
         node.spawn("kube-proxy", &["--config=kube-proxy.json"]);
         node.spawn("kubelet", &[&kubeconfig, "--config=kubelet.json", &format!("--node-ip={ADDRESS}")]);
@@ -52,6 +52,13 @@ impl RealNode {
         let user = status.lines().find_map(|line| line.strip_prefix("Uid:")?.split_whitespace().next()?.parse().ok());
         let root = mounts.lines().map(|line| line.split(' ').collect::<Vec<_>>()).rfind(|fields| fields[1] == "/");
         (user.expect("a user"), root.expect("a root")[3].split(',').any(|option| option == "ro"))
+    }
+
+    /// Counts the files that a host's Pod has in one folder of its cache.
+    pub fn files_in_cache(&self, pod: &Value, folder: &str) -> usize {
+        let uid = pod["metadata"]["uid"].as_str().expect("a UID");
+        let path = format!("/var/lib/kubelet/pods/{uid}/volumes/kubernetes.io~empty-dir/cache/{folder}");
+        fs::read_dir(&path).expect(&path).count()
     }
 
     fn write_settings(&self) {
@@ -93,7 +100,7 @@ impl RealNode {
         write("kube-proxy.json", proxy.to_string());
     }
 
-    fn import_images(&self) {
+    fn import_busybox(&self) {
         let (context, image) = (self.cluster.workspace.folder.join("busybox"), Self::BUSYBOX);
         fs::create_dir(&context).expect("make a folder");
         fs::copy("/bin/busybox", context.join("busybox")).expect("copy Debian's static busybox");
@@ -107,13 +114,8 @@ impl RealNode {
         };
         buildah(&["build", "--tag", image, "busybox"]);
         buildah(&["push", image, &format!("oci-archive:busybox.tar:{image}")]);
-        let binary = cli::command().get_program().display().to_string();
-        self.run(&repository().join("deploy/build-image").display().to_string(), &[&binary, "trimtab.tar"]);
-
         eventually("containerd", || fs::metadata(RUNTIME_SOCKET).map_err(|error| error.to_string()));
-        for archive in ["busybox.tar", "trimtab.tar"] {
-            self.run("ctr", &["--namespace=k8s.io", "images", "import", archive]);
-        }
+        self.run("ctr", &["--namespace=k8s.io", "images", "import", "busybox.tar"]);
     }
 
     fn command(&self, program: &str, args: &[&str]) -> Command {

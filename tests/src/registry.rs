@@ -20,9 +20,9 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Speaks plain HTTP, and asks for no login.
+    /// Speaks plain HTTP on loopback, and asks for no login.
     pub fn open(cluster: &Cluster) -> Self {
-        Self::start(cluster, |address, _| {
+        Self::start(cluster, "127.0.0.1", |address, _| {
             let mut command = Command::new("crane");
             command.args(["registry", "serve", "--address", address]);
             command
@@ -31,7 +31,7 @@ impl Registry {
 
     /// Speaks TLS under a private authority, and asks for a login. It needs `docker-registry` and `openssl`.
     pub fn private(cluster: &Cluster) -> Self {
-        Self::start(cluster, |address, folder| {
+        Self::start(cluster, cluster.address(), |address, folder| {
             const NEW: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
             const AUTHORITY: &str = "-subj /CN=authority -keyout ca.key -out ca.crt";
             let server = format!(
@@ -59,8 +59,8 @@ impl Registry {
         })
     }
 
-    fn start(cluster: &Cluster, command: impl FnOnce(&str, &std::path::Path) -> Command) -> Self {
-        let address = format!("{}:{}", cluster.address(), free_port());
+    fn start(cluster: &Cluster, host: &str, command: impl FnOnce(&str, &std::path::Path) -> Command) -> Self {
+        let address = format!("{host}:{}", free_port());
         let folder = cluster.workspace.folder.join(cluster.unique_name("registry"));
         std::fs::create_dir(&folder).expect("make the registry's folder");
         let mut process = cluster.workspace.spawn(&mut command(&address, &folder), &folder.join("log"));

@@ -1,5 +1,5 @@
 image:
-  # `./dev package` builds the image under this name. Push it to a registry of yours, and name that here.
+  # `./dev install` sets these. `./dev package` builds the image under this name, for you to push to a registry.
   repository: localhost/trimtab
   # The default is the chart's appVersion. A digest goes before the tag.
   tag: ""

@@ -66,9 +66,9 @@ pub struct RetiredInterface;
 const RETIRED_VERSION: &str = "0.1.0";
 
 impl Sandbox {
-    /// Makes a sandbox that compiles to fast code.
+    /// Makes a sandbox that compiles to fast code, unless `TRIMTAB_QUICK_COMPILE` is set.
     pub fn new() -> Result<Self> {
-        Self::with(Tier::Optimised)
+        Self::with(std::env::var_os("TRIMTAB_QUICK_COMPILE").map_or(Tier::Optimised, |_| Tier::Quick))
     }
 
     /// Makes a sandbox that compiles at this tier.

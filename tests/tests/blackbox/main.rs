@@ -17,6 +17,7 @@ mod drift;
 mod examples;
 mod fairness;
 mod faults;
+mod guides;
 mod handover;
 mod health;
 mod input;

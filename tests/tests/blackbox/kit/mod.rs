@@ -1,6 +1,5 @@
-//! The plugin author's kit: new plugins in each language, the SDKs, the contract and the tutorial.
+//! The plugin author's kit: new plugins in each language, the SDKs and the contract.
 
 mod compatibility;
 mod scaffolds;
 mod sdks;
-mod tutorial;

@@ -11,10 +11,14 @@ const HOST_PODS: &str = "pods?labelSelector=app.kubernetes.io/name=trimtab";
 #[ignore = "needs root, containerd and a kubelet: ./dev test-system"]
 fn on_a_real_node_the_chart_runs_pods_rolls_a_plugin_out_and_serves_rules_without_a_gap() {
     let node = RealNode::start();
-    let home = node.cluster.namespace_named("trimtab-system");
+    guide::follow(&guide::page("docs/guides/run-the-host.md"), &node.cluster);
+
+    let (home, images) = (node.cluster.namespace_named("trimtab-system"), Registry::open(&node.cluster));
     home.set("namespace/trimtab-system", "/metadata/labels/pod-security.kubernetes.io~1enforce", "restricted");
-    home.helm(&["install", "trimtab", &chart_folder(), "--set=admission.enabled=true"]).success();
+    let env = format!("KUBECONFIG='{}' TRIMTAB_BIN=$(realpath $(type -P trimtab))", node.cluster.kubeconfig.display());
+    shell(repository(), &format!("{env} ./dev install {}", images.reference("trimtab"))).success();
     wait_for_both_replicas(&home);
+    assert_eq!(node.files_in_cache(&home.list(HOST_PODS)[0], "compiled"), 0);
     assert_eq!(node.confinement(&home.list(HOST_PODS)[0]), (65532, true));
 
     run_a_web_server(&node.cluster.namespace());
