@@ -37,10 +37,13 @@ rules:
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: *read}
   - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: *read}
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: *read}
+  - {apiGroups: [certificates.k8s.io], resources: [clustertrustbundles], verbs: *read}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: *read}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: *read}
   - apiGroups: [admissionregistration.k8s.io]
     resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
       - mutatingwebhookconfigurations
       - validatingwebhookconfigurations
       - validatingadmissionpolicies

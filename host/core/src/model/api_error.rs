@@ -142,6 +142,12 @@ impl ApiError {
         let rule = || {
             let (verb, rest) = self.message.split_once(" cannot ")?.1.split_once(" resource \"")?;
             let (resource, rest) = rest.split_once("\" in API group \"")?;
+            // Since 1.36 a denial may name a constrained form of this right, which does not cover the host's requests.
+            let (verb, resource, group) = match verb.starts_with("impersonate-on:") || verb.starts_with("impersonate:")
+            {
+                true => ("impersonate", "serviceaccounts", ""),
+                false => (verb, resource, rest.split_once('"')?.0),
+            };
             let verbs = match verb {
                 "get" | "list" | "watch" => "get, list, watch",
                 "create" | "patch" if !resource.contains('/') => "create, patch",
@@ -149,8 +155,7 @@ impl ApiError {
             };
             let whom = if account.is_some() && verb != "impersonate" { "that account" } else { "the host" };
             Some(format!(
-                "; give {whom} the RBAC rule {{apiGroups: [\"{}\"], resources: [{resource}], verbs: [{verbs}]}}",
-                rest.split_once('"')?.0
+                "; give {whom} the RBAC rule {{apiGroups: [\"{group}\"], resources: [{resource}], verbs: [{verbs}]}}"
             ))
         };
         self.message += &rule().filter(|_| self.code == 403).unwrap_or_default();
@@ -202,6 +207,21 @@ mod tests {
             (409, "the object has been modified", Other),
         ] {
             assert_eq!(sent(code, message).class(), class, "{message}");
+        }
+    }
+
+    #[test]
+    fn a_denied_impersonation_asks_for_the_hosts_own_right_however_it_is_worded() {
+        for denial in [
+            r#"impersonate resource "serviceaccounts" in API group """#,
+            r#"impersonate:serviceaccount resource "serviceaccounts" in API group "authentication.k8s.io""#,
+            r#"impersonate-on:serviceaccount:patch resource "deployments" in API group "apps""#,
+        ] {
+            let status = json!({"message": format!(r#"User "host" cannot {denial}"#)}).to_string();
+            let error = ApiError::from_response(403, &status, Some("account")).unwrap();
+            let rule =
+                r#"the host the RBAC rule {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}"#;
+            assert!(error.message.ends_with(rule), "{error}");
         }
     }
 

@@ -84,7 +84,7 @@ impl Kind {
     /// Guesses whether the kind is built in, for when there is no API server to ask. Some CRDs have a group under
     /// `k8s.io` too.
     pub fn looks_built_in(&self) -> bool {
-        const DOTTED: [&str; 16] = [
+        const DOTTED: [&str; 19] = [
             "admissionregistration",
             "apiextensions",
             "apiregistration",
@@ -95,12 +95,15 @@ impl Kind {
             "discovery",
             "events",
             "flowcontrol.apiserver",
+            "internal.apiserver",
+            "lifecycle",
             "networking",
             "node",
             "rbac.authorization",
             "resource",
             "scheduling",
             "storage",
+            "storagemigration",
         ];
         !self.may_be_custom() || self.group().strip_suffix(".k8s.io").is_some_and(|it| DOTTED.contains(&it))
     }

@@ -1,4 +1,4 @@
-//! Where parents post their requests and offers for each other's children. `planner::claim` has the protocol.
+//! Where parents post their requests and offers for each other's children. [`crate::handover`] has the protocol.
 
 use super::queue::{Priority, Queue};
 use crate::apply::Owner;

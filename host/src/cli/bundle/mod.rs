@@ -37,7 +37,7 @@ pub struct Args {
     /// Read the subfolders of -f too
     #[arg(short = 'R', long)]
     recursive: bool,
-    /// A Helm chart, rendered against the cluster as an install, or as an upgrade if the Bundle exists
+    /// A Helm chart, rendered against the cluster as an install, or as an upgrade once it is installed
     #[arg(long)]
     chart: Option<String>,
     /// The Bundle's namespace [default: wherever it is applied, or with --chart that of the kubeconfig's context]

@@ -16,6 +16,7 @@ const RANKS: [&[&str]; 8] = [
     // These can make the API server refuse the others until their own server is up.
     &[
         "APIService",
+        "MutatingAdmissionPolicyBinding",
         "MutatingWebhookConfiguration",
         "ValidatingAdmissionPolicyBinding",
         "ValidatingWebhookConfiguration",

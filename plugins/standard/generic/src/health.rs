@@ -3,6 +3,13 @@
 use trimtab_sdk::*;
 
 pub fn judge(live: &Value) -> Health {
+    // An autoscaler that cannot find its target leaves its observedGeneration behind. Missing metrics do not count, since
+    // they leave the workload running, and many clusters have no source of them.
+    if crate::group_and_kind(live) == ("autoscaling", "HorizontalPodAutoscaler")
+        && let Some(health) = setback(live, "AbleToScale", "Failed")
+    {
+        return health;
+    }
     let standard = Health::from_conditions(live);
     if matches!(&standard, Health::Progressing(reason) if reason.code == "NotObserved") {
         return standard;
@@ -16,8 +23,6 @@ pub fn judge(live: &Value) -> Health {
         }
         ("apiregistration.k8s.io", "APIService") => unreported(live, "Available"),
         ("argoproj.io", "Rollout") => argo_rollout(live),
-        // Missing metrics leave the workload running, and many clusters have no source of them.
-        ("autoscaling", "HorizontalPodAutoscaler") => setback(live, "AbleToScale", "Failed"),
         ("certificates.k8s.io", "CertificateSigningRequest") => failure(live, "Denied", "True")
             .or_else(|| failure(live, "Failed", "True"))
             .or_else(|| unless(live.has("/status/certificate"), "NotIssued", "it has no certificate yet")),
@@ -27,6 +32,8 @@ pub fn judge(live: &Value) -> Health {
         ("storage.k8s.io", "VolumeAttachment") => {
             unless(live.flag("/status/attached"), "NotAttached", "it is not attached")
         }
+        ("storagemigration.k8s.io", "StorageVersionMigration") => failure(live, "Failed", "True")
+            .or_else(|| unless(condition(live, "Succeeded", "True").is_some(), "Migrating", "it has not finished")),
         _ => None,
     };
     own.unwrap_or(standard)
@@ -111,6 +118,8 @@ mod tests {
     fn each_kind_is_judged_by_what_its_status_says() {
         let said = |kind: &str, status: &str, reason: &str| json!({"conditions": [{"type": kind, "status": status, "reason": reason}]});
         let listeners = json!({"listeners": [said("ResolvedRefs", "False", "InvalidCertificateRef")]});
+        let mut unobserved = said("AbleToScale", "False", "FailedGetScale");
+        unobserved["observedGeneration"] = 1.into();
         for (group, kind, status, expected) in [
             ("", "PersistentVolume", json!({"phase": "Failed"}), "failed VolumeFailed"),
             ("", "PersistentVolume", json!({"phase": "Released"}), "ready"),
@@ -138,6 +147,9 @@ mod tests {
                 said("ScalingActive", "False", "FailedGetResourceMetric"),
                 "ready",
             ),
+            ("autoscaling", "HorizontalPodAutoscaler", unobserved, "FailedGetScale"),
+            ("storagemigration.k8s.io", "StorageVersionMigration", said("Running", "True", "Yes"), "Migrating"),
+            ("storagemigration.k8s.io", "StorageVersionMigration", said("Succeeded", "True", "Yes"), "ready"),
             ("certificates.k8s.io", "CertificateSigningRequest", said("Denied", "True", "No"), "failed No"),
             ("certificates.k8s.io", "CertificateSigningRequest", said("Approved", "True", "Yes"), "NotIssued"),
             ("flowcontrol.apiserver.k8s.io", "FlowSchema", said("Dangling", "True", "NotFound"), "NotFound"),
