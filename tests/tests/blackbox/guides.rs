@@ -53,6 +53,7 @@ fn install_changes_nothing_while_its_arguments_or_its_registry_are_wrong() {
         ("trimtab", "a registry and a name"),
         ("127.0.0.1:1/trimtab:v1", "no tag"),
         ("127.0.0.1:1/trimtab --kube-context other", "use-context"),
+        ("127.0.0.1:1/trimtab --set replicas=many", "replicas"),
     ] {
         assert!(install(arguments).contains(advice), "{arguments}");
     }

@@ -3,18 +3,13 @@
 use trimtab_sdk::*;
 
 pub fn judge(live: &Value) -> Health {
-    // An autoscaler that cannot find its target leaves its observedGeneration behind. Missing metrics do not count, since
-    // they leave the workload running, and many clusters have no source of them.
-    if crate::group_and_kind(live) == ("autoscaling", "HorizontalPodAutoscaler")
-        && let Some(health) = setback(live, "AbleToScale", "Failed")
-    {
-        return health;
-    }
-    let standard = Health::from_conditions(live);
-    if matches!(&standard, Health::Progressing(reason) if reason.code == "NotObserved") {
+    let (standard, kind) = (Health::from_conditions(live), crate::group_and_kind(live));
+    // An autoscaler that cannot find its target leaves its observedGeneration behind.
+    let may_lag = kind.0 == "autoscaling";
+    if !may_lag && matches!(&standard, Health::Progressing(reason) if reason.code == "NotObserved") {
         return standard;
     }
-    let own = match crate::group_and_kind(live) {
+    let own = match kind {
         ("", "PersistentVolume") => volume(live),
         ("", "ReplicationController") | ("apps", "ReplicaSet") => replicas(live),
         ("", "ResourceQuota") => quota(live),
@@ -23,6 +18,8 @@ pub fn judge(live: &Value) -> Health {
         }
         ("apiregistration.k8s.io", "APIService") => unreported(live, "Available"),
         ("argoproj.io", "Rollout") => argo_rollout(live),
+        // Missing metrics leave the workload running, and many clusters have no source of them.
+        ("autoscaling", "HorizontalPodAutoscaler") => setback(live, "AbleToScale", "Failed"),
         ("certificates.k8s.io", "CertificateSigningRequest") => failure(live, "Denied", "True")
             .or_else(|| failure(live, "Failed", "True"))
             .or_else(|| unless(live.has("/status/certificate"), "NotIssued", "it has no certificate yet")),
@@ -32,8 +29,7 @@ pub fn judge(live: &Value) -> Health {
         ("storage.k8s.io", "VolumeAttachment") => {
             unless(live.flag("/status/attached"), "NotAttached", "it is not attached")
         }
-        ("storagemigration.k8s.io", "StorageVersionMigration") => failure(live, "Failed", "True")
-            .or_else(|| unless(condition(live, "Succeeded", "True").is_some(), "Migrating", "it has not finished")),
+        ("storagemigration.k8s.io", _) => unreported(live, "Succeeded"),
         _ => None,
     };
     own.unwrap_or(standard)
@@ -148,7 +144,7 @@ mod tests {
                 "ready",
             ),
             ("autoscaling", "HorizontalPodAutoscaler", unobserved, "FailedGetScale"),
-            ("storagemigration.k8s.io", "StorageVersionMigration", said("Running", "True", "Yes"), "Migrating"),
+            ("storagemigration.k8s.io", "StorageVersionMigration", said("Running", "True", "Yes"), "NotSucceeded"),
             ("storagemigration.k8s.io", "StorageVersionMigration", said("Succeeded", "True", "Yes"), "ready"),
             ("certificates.k8s.io", "CertificateSigningRequest", said("Denied", "True", "No"), "failed No"),
             ("certificates.k8s.io", "CertificateSigningRequest", said("Approved", "True", "Yes"), "NotIssued"),

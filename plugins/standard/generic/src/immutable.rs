@@ -3,7 +3,7 @@
 use trimtab_sdk::rules::Unasked;
 use trimtab_sdk::*;
 
-const FIELDS: [(&str, &str, &[&str]); 22] = [
+const FIELDS: [(&str, &str, &[&str]); 19] = [
     ("", "PersistentVolume", &VOLUME),
     ("", "ResourceQuota", &["/spec/scopes"]),
     ("apps", "ControllerRevision", &["/data"]),
@@ -13,8 +13,6 @@ const FIELDS: [(&str, &str, &[&str]); 22] = [
         "CertificateSigningRequest",
         &["/spec/request", "/spec/signerName", "/spec/usages", "/spec/expirationSeconds"],
     ),
-    ("certificates.k8s.io", "ClusterTrustBundle", &["/spec/signerName"]),
-    ("certificates.k8s.io", "PodCertificateRequest", &["/spec"]),
     ("discovery.k8s.io", "EndpointSlice", &["/addressType"]),
     ("networking.k8s.io", "IPAddress", &["/spec/parentRef"]),
     ("networking.k8s.io", "IngressClass", &["/spec/controller"]),
@@ -29,7 +27,6 @@ const FIELDS: [(&str, &str, &[&str]); 22] = [
     ("storage.k8s.io", "StorageClass", &["/provisioner", "/parameters", "/reclaimPolicy", "/volumeBindingMode"]),
     ("storage.k8s.io", "VolumeAttachment", &["/spec"]),
     ("storage.k8s.io", "VolumeAttributesClass", &["/driverName", "/parameters"]),
-    ("storagemigration.k8s.io", "StorageVersionMigration", &["/spec"]),
 ];
 const VOLUME: [&str; 12] = [
     "/spec/csi/driver",
