@@ -73,6 +73,7 @@ pub fn precompile(wasm: &[u8], dir: &Path) -> Result<()> {
     let mut config = Target { tier: Tier::Optimised, checks_bounds: false }.config();
     // With a target named, wasmtime assumes none of this processor's features.
     config.target(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))?;
+    fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
     let path = dir.join(format!("{}.cwasm", sha256(wasm)));
     compile_into(fs::File::create(&path).with_context(|| format!("cannot write {}", path.display()))?, &config, wasm)
 }

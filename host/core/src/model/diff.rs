@@ -36,8 +36,9 @@ impl Diff {
         for object in [&mut before, &mut after] {
             masks.apply(object);
             drop_bookkeeping(object);
-            redactor.scrub_object(object);
         }
+        mask_replaced(&mut before, &after, redactor);
+        [&mut before, &mut after].into_iter().for_each(|object| redactor.scrub_object(object));
         Self { before, after }
     }
 
@@ -86,6 +87,20 @@ impl std::fmt::Display for Change<'_> {
     }
 }
 
+/// Masks each text that a Secret's value replaces. It is likely to be that Secret's earlier value, which is no longer known.
+fn mask_replaced(before: &mut Value, after: &Value, redactor: &Redactor) {
+    match (before, after) {
+        (Value::String(old), Value::String(new)) if old != new && redactor.scrub(new) != *new => {
+            *old = "*** (replaced)".into();
+        }
+        (Value::Object(old), _) => old.iter_mut().for_each(|(key, old)| mask_replaced(old, &after[key], redactor)),
+        (Value::Array(old), Value::Array(new)) => {
+            old.iter_mut().zip(new).for_each(|(old, new)| mask_replaced(old, new, redactor));
+        }
+        _ => {}
+    }
+}
+
 fn drop_bookkeeping(object: &mut Value) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     for key in ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"] {
@@ -126,6 +141,15 @@ mod tests {
         let secret = |b: &str| json!({"kind": "Secret", "data": {"a": "eA==", "b": b}});
         let diff = Diff::new(secret("eQ=="), secret("eg=="), &Redactor::default());
         assert_eq!(diff.to_line(), r#"data.b: "*** (2)" -> "*** (3)""#);
+    }
+
+    #[test]
+    fn the_value_that_a_rotated_secret_replaces_is_masked_too() {
+        let redactor = Redactor::default();
+        redactor.learn(r#"{"kind": "Secret", "metadata": {}, "stringData": {"password": "second-one"}}"#);
+        let copy = |password: &str, mode: &str| json!({"kind": "ConfigMap", "data": {"mode": mode, "p": password}});
+        let line = Diff::new(copy("first-one", "a"), copy("second-one", "b"), &redactor).to_line();
+        assert_eq!(line, r#"data.mode: "a" -> "b"; data.p: "*** (replaced)" -> "***""#);
     }
 
     #[test]

@@ -2,8 +2,9 @@
 //!
 //! A parent reports a slow write in its status, which is one more write. A server that is overloaded must not get those.
 
-use parking_lot::Mutex;
+use crate::tasks::on_behalf_of;
 use std::time::Duration;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 /// Nothing counts as slow before this.
@@ -11,39 +12,36 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// Nor before it has taken this many times as long as the server's other answers.
 const TIMES_USUAL: u32 = 20;
 
-/// How long the API server takes over requests that no child's webhook can hold up.
+/// How long the API server takes over a read, which no namespace's webhook can hold up.
 #[derive(Default)]
 pub struct Latency {
-    /// When the last one was answered, and how long it took.
+    /// When the last probe was answered, and how long it took. It is locked during a probe, so one serves all who wait.
     last: Mutex<Option<(Instant, Duration)>>,
-    /// Held during a probe, so that one serves all who wait.
-    probing: tokio::sync::Mutex<()>,
 }
 
 impl Latency {
-    /// Sends a request, and notes how long it takes.
-    pub async fn measure<T>(&self, request: impl Future<Output = T>) -> T {
-        let sent = Instant::now();
-        let answer = request.await;
-        *self.last.lock() = Some((Instant::now(), sent.elapsed()));
-        answer
-    }
-
-    /// Waits until work that begins now has taken unusually long. Where no other request shows what is usual, it
-    /// measures `probe`.
-    pub async fn until_unusual<F: Future>(&self, probe: impl Fn() -> F) {
+    /// Waits until work that begins now has taken unusually long, beside `probe` and beside a time that the caller knows.
+    pub async fn until_unusual<F: Future>(&self, probe: impl Fn() -> F, known: impl Fn() -> Duration) {
         let began = Instant::now();
         loop {
             let since = Instant::now();
             sleep(PATIENCE).await;
-            let _probing = self.probing.lock().await;
-            if self.last.lock().is_none_or(|(answered, _)| answered <= since) {
-                self.measure(probe()).await;
-            }
-            if self.last.lock().is_some_and(|(_, usual)| began.elapsed() >= usual * TIMES_USUAL) {
+            let stands_out = |usual: Duration| began.elapsed() >= usual * TIMES_USUAL;
+            if stands_out(known()) && stands_out(self.measured_since(since, &probe).await) {
                 return;
             }
         }
+    }
+
+    async fn measured_since<F: Future>(&self, since: Instant, probe: impl Fn() -> F) -> Duration {
+        let mut last = self.last.lock().await;
+        if let Some((_, took)) = last.filter(|(answered, _)| *answered > since) {
+            return took;
+        }
+        let sent = Instant::now();
+        // Apart from the namespace's own requests, which may be queued or paused.
+        on_behalf_of("", probe()).await;
+        last.insert((Instant::now(), sent.elapsed())).1
     }
 }
 
@@ -51,15 +49,22 @@ impl Latency {
 mod tests {
     use super::*;
 
-    async fn seconds_until_unusual(usual: Duration) -> u64 {
+    async fn seconds_until_unusual(latency: &Latency, probe_ms: u64, known_ms: u64) -> u64 {
         let began = Instant::now();
-        Latency::default().until_unusual(|| sleep(usual)).await;
+        latency.until_unusual(|| sleep(Duration::from_millis(probe_ms)), || Duration::from_millis(known_ms)).await;
         began.elapsed().as_secs()
     }
 
     #[tokio::test(start_paused = true)]
     async fn the_slower_the_server_is_for_everything_the_later_one_write_stands_out() {
-        assert_eq!(seconds_until_unusual(Duration::from_millis(10)).await, 3);
-        assert_eq!(seconds_until_unusual(Duration::from_secs(4)).await, 84);
+        assert_eq!(seconds_until_unusual(&Latency::default(), 10, 0).await, 3);
+        assert_eq!(seconds_until_unusual(&Latency::default(), 4_000, 0).await, 84);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_parents_slow_writes_do_not_keep_another_from_reporting() {
+        let latency = Latency::default();
+        let both = tokio::join!(seconds_until_unusual(&latency, 10, 1_500), seconds_until_unusual(&latency, 10, 0));
+        assert_eq!(both, (30, 3));
     }
 }

@@ -174,7 +174,8 @@ impl<'a> Reconcile<'a> {
 
     fn sender(&self) -> Sender<'_> {
         let Self { shared, parents, key, view, history, worker, planner, .. } = self;
-        Sender { shared, parents, key, view, history, worker, planner, is_slow: false.into() }
+        let (is_slow, parent_write_time) = Default::default();
+        Sender { shared, parents, key, view, history, worker, planner, is_slow, parent_write_time }
     }
 
     async fn settle_and_try_candidates(&mut self) -> Option<Plan> {

@@ -15,10 +15,12 @@ use crate::plan::{Channel, ChildPlan, Plan, Planner, Role, status};
 use crate::ports::{Event, Lane, Worker};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
 use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
@@ -35,6 +37,8 @@ pub struct Sender<'a> {
     pub worker: &'a WorkerShare,
     pub planner: &'a Planner,
     pub is_slow: AtomicBool,
+    /// How long the last write to the parent took, which shows what is usual for a write.
+    pub parent_write_time: Mutex<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,10 +136,11 @@ impl Sender<'_> {
     async fn noting_delay<T>(&self, work: impl Future<Output = T>, meanwhile: impl Future<Output = ()>) -> T {
         let Shared { env, latency, .. } = self.shared;
         let mut work = Box::pin(work);
+        let unusual = latency.until_unusual(|| env.cache.server.get(self.key, None), || *self.parent_write_time.lock());
         tokio::select! {
             biased;
             result = &mut work => result,
-            () = latency.until_unusual(|| env.cache.server.get(self.key, None)) => tokio::join!(work, meanwhile).0,
+            () = unusual => tokio::join!(work, meanwhile).0,
         }
     }
 
@@ -178,11 +183,11 @@ impl Sender<'_> {
     async fn send(&self, write: &Write, rules: &[RuleNote]) -> (Sent, &'static str) {
         let target = &write.target;
         let lane = if *target == **self.key { Lane::Other } else { Lane::ChildWrites };
-        let request = self.shared.env.writes.send(write, lane);
-        let (written, notes) = match lane {
-            Lane::Other => self.shared.latency.measure(request).await,
-            Lane::ChildWrites => request.await,
-        };
+        let sent = Instant::now();
+        let (written, notes) = self.shared.env.writes.send(write, lane).await;
+        if matches!(lane, Lane::Other) {
+            *self.parent_write_time.lock() = sent.elapsed();
+        }
         self.pass_on(write, notes).await;
         let error = match written {
             Ok(after) => {
