@@ -14,6 +14,7 @@ use crate::tasks::{Shares, Slot, on_behalf_of, spawn_vital};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tokio::sync::SetOnce;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,6 +26,9 @@ const WORKERS: usize = 96;
 /// read, and the whole backlog would leave the queue.
 const PLANNERS: usize = CALLS_PER_PLUGIN;
 
+/// After this many reconciles, the memory that they have freed is given back once the queue is empty.
+const BURST: usize = 256;
+
 pub struct Controller {
     shared: Arc<Shared>,
     parents: Arc<Parents>,
@@ -35,6 +39,8 @@ pub struct Controller {
     standings: Mutex<HashMap<Key, (State, bool)>>,
     states: Mutex<HashMap<Key, ParentState>>,
     first_reconcile: SetOnce<()>,
+    /// How many reconciles have ended since freed memory was last given back.
+    reconciles: AtomicUsize,
 }
 
 /// Stops the controller when it is dropped. Reconciles under way run to their end.
@@ -49,9 +55,10 @@ impl Controller {
         let parents = Parents::watch(&shared.env.cache, name, controlled);
         shared.board.register(name, &controlled.kind, &parents.queue);
         let following = parents.watches.iter().map(|watch| watch.follow(parents.queue.clone())).collect();
-        let (gauges, standings, states, first_reconcile) = Default::default();
+        let (gauges, standings, states, first_reconcile, reconciles) = Default::default();
         let (shared, planners) = (shared.clone(), Shares::new(PLANNERS));
-        let controller = Arc::new(Self { shared, parents, planners, gauges, standings, states, first_reconcile });
+        let controller =
+            Arc::new(Self { shared, parents, planners, gauges, standings, states, first_reconcile, reconciles });
         Handle {
             _following: following,
             _dispatch: AbortOnDropHandle::new(spawn_vital(controller.clone().dispatch())),
@@ -80,6 +87,10 @@ impl Controller {
         set_or_remove(&self.gauges, &key, Some(ended.gauges).filter(|gauges| !gauges.is_empty()));
         self.parents.queue.done(key, &ended.versions_seen, ended.again_after);
         self.first_reconcile.set(()).ok();
+        if self.reconciles.fetch_add(1, Relaxed) >= BURST && self.parents.queue.is_idle() {
+            self.reconciles.store(0, Relaxed);
+            self.shared.env.budget.return_pages();
+        }
     }
 }
 

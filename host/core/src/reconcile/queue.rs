@@ -122,11 +122,16 @@ impl Queue {
         self.state.lock().waiting.len()
     }
 
-    /// Waits until nothing is waiting or being worked on. Timers do not count.
+    /// Whether nothing is waiting or being worked on. Timers do not count.
+    pub fn is_idle(&self) -> bool {
+        self.state.lock().is_idle()
+    }
+
+    /// Waits until it [is idle](Self::is_idle).
     pub async fn idle(&self) {
         loop {
             let drained = self.drained.notified();
-            if self.state.lock().is_idle() {
+            if self.is_idle() {
                 return;
             }
             drained.await;

@@ -133,8 +133,11 @@ impl<'a> Reconcile<'a> {
             None => (unless_panic(self.report_panic()).await.flatten(), true),
         };
         let (parent, finalizer) = (self.parent(), names::finalizer(&self.parents.controller));
-        // This version is the cache's own, and an earlier one would be kept beside it.
-        parent.iter().for_each(|parent| self.note_inventory(parent));
+        // The cache's own copy takes no more memory, as an earlier version or the answer to a write would.
+        let cached = self.parents.get(self.key).zip(parent.as_ref());
+        if let Some((cached, _)) = cached.filter(|(cached, parent)| cached.json() == parent.json()) {
+            self.note_inventory(&cached);
+        }
         let standing = plan
             .as_ref()
             .zip(parent.as_ref())

@@ -38,6 +38,11 @@ impl Budget {
         Arc::new(Self { pool: Arc::new(Semaphore::new(bytes)), overdraft: Shares::new(1), return_pages })
     }
 
+    /// Gives freed memory back to the system. The allocator does that only as it is next used, which may be never.
+    pub(crate) fn return_pages(&self) {
+        (self.return_pages)();
+    }
+
     /// Opens an empty account.
     pub(crate) fn account(self: &Arc<Self>) -> Account {
         Account { budget: self.clone(), held: Mutex::default() }
@@ -72,8 +77,7 @@ impl Account {
     pub(crate) fn clear(&self) {
         let held = std::mem::take(&mut *self.held.lock());
         if held.bytes > 0 || held.overdraft.is_some() {
-            // The allocator returns freed pages only as it is next used, which an idle host never does.
-            (self.budget.return_pages)();
+            self.budget.return_pages();
         }
     }
 }
