@@ -35,7 +35,8 @@ pub fn measure(table: &mut Table) {
     let trimtab = timed(|| {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": work::bundled("app", manifests)});
         ns.kubectl(&[&apply[..], &["-"]].concat(), &list.to_string()).success();
-        changes.until(|parent| parent["status"]["observedGeneration"] == 1)
+        // A status that says `Pending` comes earlier, and has no counts.
+        changes.until(|parent| parent["status"]["children"]["total"] == 600)
     });
     assert_eq!(ns.list("deployments").len(), 200);
     eprintln!("    helm: {helm:.1} s, kubectl: {kubectl:.1} s");

@@ -27,18 +27,8 @@ pub async fn converge<'a>(parent: &'a Parent, wanted: &'a Wanted) -> (ChildPlan,
     let guarded = guards::of(&parent.calls, &wanted.target).await;
     let mut entry = Entry { wave: wanted.wave, ..stored.cloned().unwrap_or_default() };
     entry.detached |= guarded == Guarded::Yes && !parent.is_leaving;
-    let mut child = Child {
-        parent,
-        wanted,
-        stored,
-        guarded,
-        live: None,
-        policy: None,
-        entry,
-        request: None,
-        is_attaching: false,
-        is_uncached: false,
-    };
+    let mut child =
+        Child { parent, wanted, stored, guarded, live: None, policy: None, entry, request: None, is_attaching: false };
     let outcome = child.converge().await.unwrap_or_else(Outcome::from);
     child.cover_adoption(&outcome);
     (ChildPlan { target: wanted.target.clone(), role: wanted.role, policy: child.policy.take(), outcome }, child)
@@ -60,8 +50,6 @@ pub struct Child<'a> {
     pub request: Option<Handover>,
     /// Whether it gets its ownerReference back, so that the garbage collector can take it.
     pub is_attaching: bool,
-    /// Whether the cache lacks it.
-    pub is_uncached: bool,
 }
 
 impl Child<'_> {
@@ -73,7 +61,6 @@ impl Child<'_> {
         if let Some(live) = parent.reads().child(target).await? {
             return self.existing(desired, &live).await;
         }
-        self.is_uncached = true;
         if self.wanted.is_kept {
             let Some(live) = claim::find_owned(parent, target).await? else { return Ok(self.applied(None)) };
             return self.existing(desired, &live.object).await;
@@ -248,9 +235,10 @@ impl Child<'_> {
 
     /// Keeps an object that is being adopted on record as detached, so that the parent has a finalizer until it is. If
     /// the parent were orphaned and gone when the ownerReference arrives, the garbage collector would delete the object.
+    /// A chunk needs no such care, since it was made for this parent alone.
     fn cover_adoption(&mut self, outcome: &Outcome) {
         let adopts = matches!(outcome, Outcome::Writing(writes) if writes[0].action == Action::Adopt);
-        self.entry.detached |= adopts && self.parent.ports().mode == Mode::Live;
+        self.entry.detached |= adopts && self.wanted.role == Role::Child && self.parent.ports().mode == Mode::Live;
     }
 
     async fn apply(&mut self, decided: &Decided, text: &str, live: Option<&Owned>) -> Result<Outcome, Finding> {

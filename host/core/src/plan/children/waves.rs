@@ -32,14 +32,9 @@ impl Converged {
 pub async fn converge(parent: &Parent, wanted: &[Arc<Wanted>]) -> Converged {
     let (mut converged, mut unready_wave) = (Converged::default(), None);
     let mut weight_of_writes = 0;
-    let mut has_read_ahead = false;
-    for (index, child) in wanted.iter().enumerate() {
-        let (mut plan, Child { stored, mut entry, request, is_attaching, is_uncached, .. }) =
-            child::converge(parent, child).await;
-        // Where the cache lacks one child, it often lacks many.
-        if is_uncached && !std::mem::replace(&mut has_read_ahead, true) {
-            lookahead::side_by_side(parent, &wanted[index + 1..], |child| read_ahead(parent, child)).await;
-        }
+    lookahead::side_by_side(parent, wanted, |child| read_ahead(parent, child)).await;
+    for child in wanted {
+        let (mut plan, Child { stored, mut entry, request, is_attaching, .. }) = child::converge(parent, child).await;
         if let Some(wave) = unready_wave.filter(|wave| *wave < child.wave)
             && plan.writes().iter().any(is_part_of_rollout)
         {
