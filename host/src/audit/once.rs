@@ -2,7 +2,7 @@
 
 use super::kinds::Finder;
 use super::{Summary, is_in_reach};
-use crate::admission::{SYSTEM_NAMESPACE, is_asked_about};
+use crate::admission::{Phase, SYSTEM_NAMESPACE, is_asked_about};
 use crate::preview::style::{BOLD, DIM, RED, YELLOW};
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -39,9 +39,23 @@ struct Finding {
     message: String,
 }
 
+/// Returns the namespaces in which admission does not act: Kubernetes' own, and those of the cluster's hosts, if this user
+/// may see their webhooks.
+pub async fn exempt_namespaces(api: Option<&Api>) -> Vec<String> {
+    let mut exempt = vec![SYSTEM_NAMESPACE.to_owned()];
+    let Some(api) = api else { return exempt };
+    for configuration in api.list(&Phase::Validate.all()).await.unwrap_or_default() {
+        let home = configuration.value()["webhooks"][0]["clientConfig"]["service"]["namespace"].take();
+        exempt.extend(home.as_str().map(String::from));
+    }
+    exempt
+}
+
 pub struct Auditor<'a> {
     rules: Vec<&'a Registration>,
     ports: Ports,
+    /// The namespaces in which admission does not act.
+    exempt: Vec<String>,
     found: Findings,
     last_progress: Instant,
     objects: usize,
@@ -49,14 +63,14 @@ pub struct Auditor<'a> {
 
 impl<'a> Auditor<'a> {
     /// Makes an auditor whose rules read from this server.
-    pub fn new(rules: Vec<&'a Registration>, server: Arc<dyn Server>) -> Self {
+    pub fn new(rules: Vec<&'a Registration>, server: Arc<dyn Server>, exempt: Vec<String>) -> Self {
         let reads = Arc::new(ReadOnce { server: server.clone(), found: Mutex::default() });
         let ports = Ports { reads, ..Ports::uncached(Mode::Preview, server, Arc::new(jiff::Timestamp::now)) };
         let found = Findings {
             rules: rules.iter().map(|it| (it.name.clone(), Summary::default())).collect(),
             findings: Vec::new(),
         };
-        Self { rules, ports, found, last_progress: Instant::now(), objects: 0 }
+        Self { rules, ports, exempt, found, last_progress: Instant::now(), objects: 0 }
     }
 
     /// Judges the objects that exist, in one namespace or in the whole cluster. Each rule sees them as they are.
@@ -84,7 +98,7 @@ impl<'a> Auditor<'a> {
     }
 
     async fn page(&mut self, objects: Vec<Arc<Object>>, plural: &str, rules: &[&Registration]) {
-        let (ports, exempt) = (self.ports.clone(), [SYSTEM_NAMESPACE.to_owned()]);
+        let (ports, exempt) = (self.ports.clone(), self.exempt.clone());
         let judge = async |object: Arc<Object>| {
             let (request, mut judgements) = (Request::audit(&object, Some(object.clone()), plural), Vec::new());
             for rule in rules {
@@ -104,7 +118,8 @@ impl<'a> Auditor<'a> {
     /// rules that amend go first, and each sees the one before's result.
     pub async fn coming(mut self, objects: Vec<(Arc<Object>, Option<Arc<Object>>)>) -> Findings {
         self.rules.sort_by_key(|rule| rule.rule.only_warns || !rule.rule.filter.on_write.may_amend());
-        for (object, old) in objects.into_iter().filter(|(it, _)| is_in_reach(it, &[SYSTEM_NAMESPACE.into()])) {
+        let exempt = self.exempt.clone();
+        for (object, old) in objects.into_iter().filter(|(it, _)| is_in_reach(it, &exempt)) {
             let (kind, plural) = (&object.reference.kind, usual_plural(&object.reference.kind.name));
             let mut request = Request::audit(&object, old, &plural);
             for rule in &self.rules {

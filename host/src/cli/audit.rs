@@ -3,8 +3,7 @@
 use super::files::read_with;
 use super::input::{load_rules, note_missing_kinds};
 use super::{Format, print, print_json};
-use crate::admission::SYSTEM_NAMESPACE;
-use crate::audit::once::{Auditor, Findings};
+use crate::audit::once::{Auditor, Findings, exempt_namespaces};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use std::path::PathBuf;
@@ -55,17 +54,20 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let plugins = load_rules(&args.plugins, &Sandbox::new()?, api.as_deref()).await?;
     let rules = plugins.rules();
     ensure!(!rules.is_empty(), "the cluster has no rule with admission; name one with --plugin");
-    if namespace == SYSTEM_NAMESPACE && !args.all_namespaces {
-        eprintln!("note: admission does not act in {SYSTEM_NAMESPACE}, so its objects are not judged");
+    let exempt = exempt_namespaces(api.as_deref()).await;
+    if exempt.iter().any(|it| it == namespace) && !args.all_namespaces {
+        eprintln!("note: admission does not act in {namespace}, so its objects are not judged");
     }
     let findings = match &api {
         Some(api) if args.files.is_empty() => {
             note_missing_kinds(api, &rules).await?;
             let found = api.get(&Kind::new("v1", "Namespace").named(None, namespace), None).await;
             ensure!(args.all_namespaces || !matches!(found, Ok(None)), "the namespace {namespace} does not exist");
-            Auditor::new(rules, api.clone()).existing(api, Some(namespace).filter(|_| !args.all_namespaces)).await
+            Auditor::new(rules, api.clone(), exempt)
+                .existing(api, Some(namespace).filter(|_| !args.all_namespaces))
+                .await
         }
-        _ => of_files(&args, rules, api.clone(), namespace).await?,
+        _ => of_files(&args, rules, api.clone(), namespace, exempt).await?,
     };
     for rule in findings.idle_rules() {
         eprintln!("note: rule {rule} judged nothing, since no object has its kinds and is in its scope");
@@ -77,7 +79,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     Ok(findings.exit_code().into())
 }
 
-async fn of_files(args: &Args, rules: Vec<&Registration>, api: Option<Arc<Api>>, namespace: &str) -> Result<Findings> {
+async fn of_files(
+    args: &Args,
+    rules: Vec<&Registration>,
+    api: Option<Arc<Api>>,
+    namespace: &str,
+    exempt: Vec<String>,
+) -> Result<Findings> {
     let given = read_with(manifests::parse_to_create, &args.files, args.recursive)?;
     if given.iter().any(|object| object["kind"] == "Bundle") {
         eprintln!("note: a Bundle's manifests are not judged here; `trimtab plan` judges those");
@@ -107,5 +115,5 @@ async fn of_files(args: &Args, rules: Vec<&Registration>, api: Option<Arc<Api>>,
         json_patch::merge(&mut namespace, &json!({"metadata": {"name": name, "labels": labels}}));
         cluster.memory.add(namespace)?;
     }
-    Ok(Auditor::new(rules, Arc::new(cluster)).coming(objects).await)
+    Ok(Auditor::new(rules, Arc::new(cluster), exempt).coming(objects).await)
 }

@@ -168,11 +168,17 @@ pub async fn load_file(sandbox: &Sandbox, path: &Path, settings: Spec) -> Result
     let load = async {
         let files = files_of(path)?;
         let settings = Spec { source: None, grants: None, candidate: None, ..settings };
-        let (registration, contents) =
-            load_over(sandbox, &name_of(path).context("it has no name")?, &files, settings).await?;
+        let name = stated_name(path).or_else(|| name_of(path)).context("it has no name")?;
+        let (registration, contents) = load_over(sandbox, &name, &files, settings).await?;
         anyhow::Ok((registration, contents.component))
     };
     load.await.with_context(|| format!("plugin {}", path.display()))
+}
+
+/// Returns the name in a Plugin's manifest, which a cluster would run it under.
+fn stated_name(path: &Path) -> Option<String> {
+    let manifest: serde_json::Value = manifests::read_one(Some(path).filter(|path| is_yaml(path))?).ok()?;
+    manifest["metadata"]["name"].as_str().map(String::from)
 }
 
 /// Reads the component and the settings of the plugin that a file belongs to.

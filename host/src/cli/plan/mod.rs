@@ -6,7 +6,7 @@ use super::files::{read_export, read_manifests};
 use super::input::load_plugins;
 use super::{Format, print, print_json};
 use crate::admission::rules_of;
-use crate::audit::once::{Auditor, Findings};
+use crate::audit::once::{Auditor, Findings, exempt_namespaces};
 use crate::plugins::folder;
 use crate::{cases, preview};
 use anyhow::Result;
@@ -138,7 +138,10 @@ async fn others_objects(
         let names = Vec::from_iter(loaded.iter().map(|rule| &*rule.name)).join(", ");
         eprintln!("note: these rules also act on what others write, which `trimtab audit --cluster` shows: {names}");
     }
-    if given.is_empty() { None } else { Some(Auditor::new(given, api.clone()).existing(api, namespace).await) }
+    if given.is_empty() {
+        return None;
+    }
+    Some(Auditor::new(given, api.clone(), exempt_namespaces(Some(api)).await).existing(api, namespace).await)
 }
 
 async fn stored_parents(api: &Api, plugins: &PluginSet, namespace: Option<&str>) -> Result<Vec<Arc<Object>>> {

@@ -178,7 +178,12 @@ impl Repository {
         fill: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
         pauses::check(self.reference.registry())?;
-        let response = self.send_signed_in(method, url, fill).await?;
+        let response = self.send_signed_in(method, url, fill).await.map_err(|error| {
+            // That is what rustls makes of an answer in plain text.
+            let is_plain = format!("{error:#}").contains("InvalidContentType");
+            let advice = "the registry does not speak TLS; if that is meant, use --plain-http, or plainHttp in a Plugin's source";
+            if is_plain { error.context(advice) } else { error }
+        })?;
         pauses::note(self.reference.registry(), &response).map(|()| response)
     }
 

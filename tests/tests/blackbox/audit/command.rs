@@ -28,6 +28,22 @@ fn files_are_judged_as_admission_would_with_an_exit_code_for_each_result() {
 }
 
 #[test]
+fn a_rule_has_the_name_in_its_manifest_and_the_hosts_own_namespace_is_not_judged() {
+    let (ns, folder) = (private_namespace(), tempfile::tempdir().unwrap());
+    let (home, file) = (ns.cluster.namespace(), folder.path().join("other-name.yaml"));
+    std::fs::rename(saved(&folder, "pinned", pinned()), &file).unwrap();
+    [&ns, &home].into_iter().for_each(|ns| drop(ns.apply(floating("veteran"))));
+    let webhook = json!({
+        "name": "pinned.rule.trimtab.dev", "clientConfig": {"service": {"namespace": home.name, "name": "trimtab"}},
+        "sideEffects": "None", "admissionReviewVersions": ["v1"],
+    });
+    let configuration = object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "trimtab");
+    ns.apply(configuration.with("/metadata/labels/trimtab.dev~1admission", "true").with("/webhooks", json!([webhook])));
+    let said = ns.trimtab(&["audit", "--cluster", "-A", "--plugin", file.to_str().unwrap()]).stdout;
+    assert!(said.ends_with("rule pinned: 1 judged, 1 refused, 0 amended, 0 failed\n"), "{said}");
+}
+
+#[test]
 fn a_cluster_is_judged_by_a_rule_that_is_not_loaded_and_plan_does_so_too() {
     let (ns, folder) = (private_namespace(), tempfile::tempdir().unwrap());
     ns.apply([floating("veteran"), deployment("good", 1)]);
