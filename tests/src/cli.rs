@@ -74,6 +74,8 @@ pub fn shell(folder: &Path, script: &str) -> Output {
     let bin = tempfile::tempdir().expect("make a temporary folder");
     std::os::unix::fs::symlink(trimtab.get_program(), bin.path().join("trimtab")).expect("link the binary");
     bash.env("PATH", format!("{}:{}", bin.path().display(), std::env::var("PATH").unwrap_or_default()));
+    // `./dev install` takes this binary, and builds none.
+    bash.env("TRIMTAB_BIN", trimtab.get_program());
     // New plugins share their dependencies' builds, and use the crates that building the workspace has fetched.
     bash.env("CARGO_TARGET_DIR", repository().join("target/scaffolds")).env("CARGO_NET_OFFLINE", "true");
     Output::of(bash.current_dir(folder).args(["-euo", "pipefail", "-c", script]), b"")

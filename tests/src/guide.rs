@@ -18,8 +18,7 @@ pub fn follow(text: &str, cluster: &Cluster) {
     let setup = [
         "exec 2>&1".into(),
         format!("export KUBECONFIG='{kubeconfig}' KUBECACHEDIR=$PWD/.kubectl REGISTRY={}", registry.reference("team")),
-        "export HELM_CACHE_HOME=$PWD/.helm HELM_CONFIG_HOME=$PWD/.helm TRIMTAB_BIN=$(realpath $(type -P trimtab))"
-            .into(),
+        "export HELM_CACHE_HOME=$PWD/.helm HELM_CONFIG_HOME=$PWD/.helm".into(),
         format!("echo 'exec \"{}\" \"$@\"' >dev; chmod +x dev", dev.display()),
         // This stops a host that the page has started, if a command fails first.
         "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT".into(),

@@ -44,8 +44,7 @@ fn the_demo_runs_to_its_end() {
 fn install_changes_nothing_while_its_arguments_or_its_registry_are_wrong() {
     let ns = Cluster::start(Options { controllers: false, crds: false }).namespace();
     let install = |arguments: &str| {
-        let env =
-            format!("KUBECONFIG='{}' TRIMTAB_BIN=$(realpath $(type -P trimtab))", ns.cluster.kubeconfig.display());
+        let env = format!("KUBECONFIG='{}'", ns.cluster.kubeconfig.display());
         shell(repository(), &format!("{env} ./dev install {arguments}")).failure()
     };
     for (arguments, advice) in [

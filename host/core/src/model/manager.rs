@@ -45,7 +45,7 @@ impl Manager {
 
     /// Returns the entry as the API server has it.
     pub fn to_value(&self) -> Value {
-        serde_json::to_string(self).and_then(|json| serde_json::from_str(&json)).unwrap_or_default()
+        serde_json::to_value(self).unwrap_or_default()
     }
 }
 

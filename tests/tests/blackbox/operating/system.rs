@@ -15,7 +15,7 @@ fn on_a_real_node_the_chart_runs_pods_rolls_a_plugin_out_and_serves_rules_withou
 
     let (home, images) = (node.cluster.namespace_named("trimtab-system"), Registry::open(&node.cluster));
     home.set("namespace/trimtab-system", "/metadata/labels/pod-security.kubernetes.io~1enforce", "restricted");
-    let env = format!("KUBECONFIG='{}' TRIMTAB_BIN=$(realpath $(type -P trimtab))", node.cluster.kubeconfig.display());
+    let env = format!("KUBECONFIG='{}'", node.cluster.kubeconfig.display());
     shell(repository(), &format!("{env} ./dev install {}", images.reference("trimtab"))).success();
     wait_for_both_replicas(&home);
     assert_eq!(node.files_in_cache(&home.list(HOST_PODS)[0], "compiled"), 0);
